@@ -1,0 +1,113 @@
+"""A chain in the config formats of gateways that cannot poll for it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from routeproof_client.chain import Chain, Hop
+
+# Given no key, LiteLLM sends OPENAI_API_KEY and Portkey sends the caller's own, to any address.
+NO_KEY = "no-key"
+
+_LITELLM_PREFIXES = {
+    "openai-chat": "openai/",
+    "openai-responses": "openai/responses/",
+    "anthropic": "anthropic/",
+    "gemini": "gemini/",
+}
+_PORTKEY_PROVIDERS = {"openai-chat": "openai", "anthropic": "anthropic", "gemini": "google"}
+
+
+def litellm(chain: Chain) -> dict[str, Any]:
+    hops = _carried("litellm", chain)
+    return {
+        "model_list": [_deployment(chain, hop, order) for order, hop in enumerate(hops, 1)],
+        # Retries would repeat a failed hop, and the default limit drops hops after the sixth.
+        "router_settings": {"num_retries": 0, "max_fallbacks": len(hops)},
+        "routeproof": _origin("litellm", chain),
+    }
+
+
+def portkey(chain: Chain) -> dict[str, Any]:
+    return {
+        "strategy": {"mode": "fallback"},
+        "targets": [_target(hop) for hop in _carried("portkey", chain)],
+        "routeproof": _origin("portkey", chain),
+    }
+
+
+FORMATS: dict[str, Callable[[Chain], dict[str, Any]]] = {"litellm": litellm, "portkey": portkey}
+
+
+def losses(format: str, chain: Chain) -> list[str]:
+    """What a gateway that runs this export will not do, a sentence each."""
+    lost = [
+        "Replies are not checked: prose in place of a tool call is passed on.",
+        "Nothing is reported, so live breaches and latency do not reach the ranking.",
+        "The file is fixed: a block takes effect only once it is exported and loaded again.",
+        "Hops are not chosen for each request by budget, capabilities or context size.",
+        "A timeout is not a total deadline: a route that keeps sending bytes can outlast it.",
+    ]
+    if chain.segments:
+        lost.append("Segments are dropped: every request gets the same order.")
+    if chain.explore:
+        lost.append("No request explores, so little-known routes stay little known.")
+    if chain.kind == "liveness":
+        lost.append("Requests with tools are not refused, though this is a liveness chain.")
+    if format == "portkey" and any(hop.api_key_env for hop in chain.hops):
+        lost.append("Portkey takes literal keys: replace each ${NAME} on the gateway's side.")
+    lost += [
+        f"Route {hop.route} is left out: {obstacle}."
+        for hop in chain.hops
+        if (obstacle := _obstacle(format, hop))
+    ]
+    return lost
+
+
+def _origin(format: str, chain: Chain) -> dict[str, Any]:
+    return {
+        "chain": chain.chain,
+        "version": chain.version,
+        "status": chain.status,
+        "losses": losses(format, chain),
+    }
+
+
+def _carried(format: str, chain: Chain) -> list[Hop]:
+    return [hop for hop in chain.hops if not _obstacle(format, hop)]
+
+
+def _obstacle(format: str, hop: Hop) -> str | None:
+    if hop.protocol not in (_LITELLM_PREFIXES if format == "litellm" else _PORTKEY_PROVIDERS):
+        return f"the format has no place for the {hop.protocol} protocol"
+    if hop.query:
+        return "the format has no place for its provider's query parameters"
+    if hop.api_key_header and format == "portkey":
+        return f"the format cannot send a key in the {hop.api_key_header} header"
+    return None
+
+
+def _deployment(chain: Chain, hop: Hop, order: int) -> dict[str, Any]:
+    key = f"os.environ/{hop.api_key_env}" if hop.api_key_env else NO_KEY
+    params: dict[str, Any] = {
+        "model": _LITELLM_PREFIXES[hop.protocol] + hop.model,
+        "api_base": hop.base_url,
+        "api_key": key,
+        "order": order,
+        "timeout": hop.timeout_ms / 1000,
+    }
+    if hop.api_key_header:
+        params |= {"api_key": NO_KEY, "extra_headers": {hop.api_key_header: key}}
+    if hop.extra_body:
+        params["extra_body"] = hop.extra_body
+    return {"model_name": chain.chain, "litellm_params": params, "model_info": {"id": hop.route}}
+
+
+def _target(hop: Hop) -> dict[str, Any]:
+    return {
+        "name": hop.route,
+        "provider": _PORTKEY_PROVIDERS[hop.protocol],
+        "api_key": f"${{{hop.api_key_env}}}" if hop.api_key_env else NO_KEY,
+        "custom_host": hop.base_url + ("/v1" if hop.protocol == "anthropic" else ""),
+        "request_timeout": hop.timeout_ms,
+        "override_params": {**hop.extra_body, "model": hop.model},
+    }
