@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from routeproof_client.chain import Chain, Hop
+from routeproof_client.litellm.deployments import GEMINI_VERSION
 
 # Given no key, LiteLLM sends OPENAI_API_KEY and Portkey sends the caller's own, to any address.
 NO_KEY = "no-key"
@@ -23,6 +24,8 @@ def litellm(chain: Chain) -> dict[str, Any]:
         "model_list": [_deployment(chain, hop, order) for order, hop in enumerate(hops, 1)],
         # Retries would repeat a failed hop, and the default limit drops hops after the sixth.
         "router_settings": {"num_retries": 0, "max_fallbacks": len(hops)},
+        # Stands in for a variable that is not set, ahead of OPENAI_API_KEY and its like.
+        "litellm_settings": {"api_key": NO_KEY},
         "routeproof": _origin("litellm", chain),
     }
 
@@ -81,6 +84,8 @@ def _obstacle(format: str, hop: Hop) -> str | None:
         return f"the format has no place for the {hop.protocol} protocol"
     if hop.query:
         return "the format has no place for its provider's query parameters"
+    if hop.extra_body and hop.protocol == "openai-responses":
+        return "LiteLLM drops `extra_body` on the way to a Responses API, and with it any pinning"
     if hop.api_key_header and format == "portkey":
         return f"the format cannot send a key in the {hop.api_key_header} header"
     return None
@@ -95,19 +100,25 @@ def _deployment(chain: Chain, hop: Hop, order: int) -> dict[str, Any]:
         "order": order,
         "timeout": hop.timeout_ms / 1000,
     }
-    if hop.api_key_header:
-        params |= {"api_key": NO_KEY, "extra_headers": {hop.api_key_header: key}}
+    header = hop.api_key_header
+    if hop.protocol == "gemini":
+        # Here GEMINI_API_KEY would still stand in for an unset `api_key`, but not for a header.
+        header = header or "x-goog-api-key"
+        params["api_base"] += "" if GEMINI_VERSION.search(hop.base_url) else "/v1beta"
+    if header:
+        params |= {"api_key": NO_KEY, "extra_headers": {header: key}}
     if hop.extra_body:
         params["extra_body"] = hop.extra_body
     return {"model_name": chain.chain, "litellm_params": params, "model_info": {"id": hop.route}}
 
 
 def _target(hop: Hop) -> dict[str, Any]:
+    hosts = {"anthropic": f"{hop.base_url}/v1", "gemini": GEMINI_VERSION.sub("", hop.base_url)}
     return {
         "name": hop.route,
         "provider": _PORTKEY_PROVIDERS[hop.protocol],
         "api_key": f"${{{hop.api_key_env}}}" if hop.api_key_env else NO_KEY,
-        "custom_host": hop.base_url + ("/v1" if hop.protocol == "anthropic" else ""),
+        "custom_host": hosts.get(hop.protocol, hop.base_url),
         "request_timeout": hop.timeout_ms,
         "override_params": {**hop.extra_body, "model": hop.model},
     }
