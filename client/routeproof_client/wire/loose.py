@@ -1,11 +1,13 @@
 """Reads JSON whose shape nobody has promised: a value of the wrong type counts as absent."""
 
+from string import ascii_letters, digits
 from typing import Any
 
 import msgspec
 
 Object = dict[str, Any]
 NOT_JSON: Any = object()
+_WORD = ascii_letters + digits + "_-+/=.%\\"
 
 
 def parse(data: bytes | bytearray | str) -> Any:
@@ -40,4 +42,4 @@ def excerpt(text: str, limit: int = 200) -> str:
     line = " ".join(text.split(maxsplit=limit)[:limit])
     if len(line) <= limit:
         return line
-    return f"{line[:limit].rpartition(' ')[0]}…"
+    return f"{line[:limit].rstrip(_WORD)}…"
