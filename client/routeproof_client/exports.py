@@ -16,6 +16,9 @@ _LITELLM_PREFIXES = {
     "gemini": "gemini/",
 }
 _PORTKEY_PROVIDERS = {"openai-chat": "openai", "anthropic": "anthropic", "gemini": "google"}
+# Portkey passes on only the fields that it knows for a provider.
+_PORTKEY_FIELDS = {"temperature", "top_p"}
+_OPENROUTER_FIELDS = {"provider", "models", "transforms", "reasoning"}
 
 
 def litellm(chain: Chain) -> dict[str, Any]:
@@ -88,7 +91,16 @@ def _obstacle(format: str, hop: Hop) -> str | None:
         return "LiteLLM drops `extra_body` on the way to a Responses API, and with it any pinning"
     if hop.api_key_header and format == "portkey":
         return f"the format cannot send a key in the {hop.api_key_header} header"
+    if format == "portkey":
+        known = _PORTKEY_FIELDS | (_OPENROUTER_FIELDS if _as_openrouter(hop) else set())
+        if dropped := sorted(hop.extra_body.keys() - known):
+            return f"Portkey would call it without its {', '.join(dropped)}"
     return None
+
+
+def _as_openrouter(hop: Hop) -> bool:
+    fits = hop.protocol == "openai-chat" and hop.base_url.endswith("/v1")
+    return fits and not _OPENROUTER_FIELDS.isdisjoint(hop.extra_body)
 
 
 def _deployment(chain: Chain, hop: Hop, order: int) -> dict[str, Any]:
@@ -113,12 +125,17 @@ def _deployment(chain: Chain, hop: Hop, order: int) -> dict[str, Any]:
 
 
 def _target(hop: Hop) -> dict[str, Any]:
-    hosts = {"anthropic": f"{hop.base_url}/v1", "gemini": GEMINI_VERSION.sub("", hop.base_url)}
+    provider = "openrouter" if _as_openrouter(hop) else _PORTKEY_PROVIDERS[hop.protocol]
+    hosts = {
+        "anthropic": f"{hop.base_url}/v1",
+        "google": GEMINI_VERSION.sub("", hop.base_url),
+        "openrouter": hop.base_url.removesuffix("/v1"),
+    }
     return {
         "name": hop.route,
-        "provider": _PORTKEY_PROVIDERS[hop.protocol],
+        "provider": provider,
         "api_key": f"${{{hop.api_key_env}}}" if hop.api_key_env else NO_KEY,
-        "custom_host": hosts.get(hop.protocol, hop.base_url),
+        "custom_host": hosts.get(provider, hop.base_url),
         "request_timeout": hop.timeout_ms,
         "override_params": {**hop.extra_body, "model": hop.model},
     }

@@ -15,7 +15,7 @@ from routeproof_client.files import write_atomically
 from routeproof_client.link import Backoff, Link, log
 
 WAIT_S = (20, 28)  # Under the 30 s at which many proxies cut an idle request.
-UNKNOWN_PAUSE_S = 5.0
+LONGEST_UNKNOWN_PAUSE_S = 30.0
 FORGET_UNKNOWN_S = 600.0
 
 
@@ -33,7 +33,7 @@ class Feed:
         self._link, self._name, self._copy, self._on_change = link, name, copy, on_change
         self.held = held or self._read_copy()
         self._etag: str | None = None
-        self._unknown = False
+        self._misses = 0  # Answers in a row that there is no such chain.
         self._backoff = Backoff(link, f"poll chain {name}")
         self._asked_at = time.monotonic()
         self._patient_until = self._asked_at + patience_s
@@ -52,7 +52,7 @@ class Feed:
         if chain := self.held:
             return chain
         self._asked_at = time.monotonic()
-        if self._unknown:
+        if self._misses:
             raise UnknownChain(f"The control plane has no chain named {self._name}.")
         problem = self._backoff.problem or "the control plane has not answered yet"
         raise NotReady(f"Chain {self._name} is not ready: {problem}.")
@@ -86,7 +86,7 @@ class Feed:
             # A load balancer with nothing behind it says 404 too, and that must not drop a chain.
             self._link.http.get("/healthz").raise_for_status()
             self._forget()
-            return UNKNOWN_PAUSE_S * random.uniform(0.5, 1)
+            return min(self._misses, LONGEST_UNKNOWN_PAUSE_S) * random.uniform(0.5, 1)
         if response.status_code != 304:
             chain = decode(response.raise_for_status().content)
             if chain.chain != self._name:
@@ -105,7 +105,7 @@ class Feed:
         return max(0, began + 1 - time.monotonic())
 
     def _keep(self, chain: Chain, document: bytes) -> None:
-        self.held, self._unknown = chain, False
+        self.held, self._misses = chain, 0
         self._on_change()
         if self._copy:
             try:
@@ -115,7 +115,7 @@ class Feed:
                 log.warning("Routeproof cannot keep chain %s on disk: %s", self._name, error)
 
     def _forget(self) -> None:
-        self._unknown = True
+        self._misses += 1
         self.held = self._etag = None
         if self._copy:
             with contextlib.suppress(OSError):

@@ -24,7 +24,8 @@ RETRY_S = 5.0
 class Mirror:
     def __init__(self, path: Path, format: str, command: str | None) -> None:
         self._path, self._format, self._command = path, format, command
-        self._command_is_owed = False
+        # On disk, so that a command which failed or was cut off is still run after a restart.
+        self._owed = path.with_name(f".{path.name}.pending")
         self._told: set[str] = set()
 
     def update(self, chain: Chain) -> None:
@@ -32,17 +33,18 @@ class Mirror:
         # JSON is also YAML, so LiteLLM reads the same bytes. YAML has no escaped surrogate pairs.
         data = f"{json.dumps(document, indent=2, ensure_ascii=False)}\n".encode()
         if not self._path.exists() or self._path.read_bytes() != data:
+            if self._command:
+                self._owed.touch()
             write_atomically(self._path, data)
-            self._command_is_owed = True
             log.info("Wrote version %s of %s to %s", chain.version, chain.chain, self._path)
             for loss in losses(self._format, chain) if self._format in FORMATS else ():
                 if loss not in self._told:
                     self._told.add(loss)
                     log.info("  %s", loss)
-        if self._command and self._command_is_owed:
+        if self._command and self._owed.exists():
             # The operator's own command line. Nothing from a chain is put into it.
             subprocess.run(self._command, shell=True, check=True)
-            self._command_is_owed = False
+            self._owed.unlink()
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -84,7 +86,7 @@ def _follow(arguments: argparse.Namespace) -> None:
             problem = ""
         except (RouteproofError, OSError, subprocess.CalledProcessError) as error:
             if str(error) != problem:
-                log.warning("%s Trying again every few seconds.", problem := str(error))
+                log.warning("Will try again: %s", problem := str(error))
         changed.wait(RETRY_S)
 
 

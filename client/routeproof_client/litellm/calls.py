@@ -19,6 +19,7 @@ from routeproof_client.litellm.deployments import Deployments
 from routeproof_client.litellm.streams import Stream, close
 from routeproof_client.walk import ROUTE_HEADER, Walk
 from routeproof_client.wire.errors import classify
+from routeproof_client.wire.sse import DONE
 
 Send = Callable[..., Awaitable[Any]]
 
@@ -127,7 +128,7 @@ async def watch(
 async def _observed(check: Check[Any], response: Any) -> AsyncIterator[Any]:
     try:
         async for chunk in response:
-            check.add(None, _content(chunk))
+            check.add(None, _event(response, chunk))
             yield chunk
         check.conclude()
     except Exception as error:
@@ -177,7 +178,7 @@ def _name_route(response: Any, route: str) -> None:
 
 async def _read(check: Check[Any], response: Any) -> None:
     if (chunk := await anext(response, None)) is not None:
-        check.add(chunk, _content(chunk))
+        check.add(chunk, _event(response, chunk))
     if chunk is None or check.complete:
         check.conclude()
 
@@ -185,6 +186,21 @@ async def _read(check: Check[Any], response: Any) -> None:
 def _judge_whole(check: Check[Any], response: Any) -> None:
     check.add(response, msgspec.json.encode(_content(response), enc_hook=_plain))
     check.conclude()
+
+
+def _event(response: Any, chunk: Any) -> Any:
+    """LiteLLM gives a cut stream a finish reason, which would make half a call look like a breach.
+
+    The ending that it makes up is the only one missing from its own list of the chunks.
+    """
+    received = getattr(response, "chunks", None)
+    if _finishes(chunk) and isinstance(received, list) and not any(map(_finishes, received)):
+        return DONE
+    return _content(chunk)
+
+
+def _finishes(chunk: Any) -> bool:
+    return any(choice.finish_reason for choice in getattr(chunk, "choices", None) or ())
 
 
 def _content(piece: Any) -> Any:
@@ -203,6 +219,8 @@ def _blame(check: Check[Any], error: Exception) -> bool:
     error = getattr(error, "original_exception", None) or error
     if isinstance(error, TimeoutError | litellm.Timeout):
         check.time_out()
+    elif isinstance(error, AttributeError | LookupError | TypeError):
+        check.fail("malformed_response", "LiteLLM could not read the reply.")
     elif is_guardrail_intervention(error) or not isinstance(error, openai.APIError):
         return False
     elif isinstance(error, litellm.APIConnectionError):
