@@ -1,0 +1,1 @@
+"""The demo, and the simulated providers that it and the tests probe."""
