@@ -122,6 +122,12 @@ class HttpRequest(Spec):
     query: Query = {}
     body: Json = None
 
+    @field_validator("path")
+    @classmethod
+    def _below_the_provider(cls, path: str) -> str:
+        # Without the slash, a path could lengthen the host name and take the key elsewhere.
+        return f"/{path}" if path and not path.startswith("/") else path
+
 
 class RouteSpec(Spec):
     name: Name

@@ -19,8 +19,7 @@ def choose(
 ) -> Chain:
     """The chain as it applies to a request. Latency only ever removes hops; it never orders."""
     budget = budget_ms or chain.budget_ms
-    ranked = [*chain.hops, *(skip.hop for skip in chain.skipped if skip.hop)]
-    ranked.sort(key=lambda hop: hop.rank)
+    ranked = ranked_hops(chain)
     skipped = [skip for skip in chain.skipped if not skip.hop]
 
     if (order := chain.segments.get(segment or "")) is not None:
@@ -53,6 +52,12 @@ def choose(
     return replace(
         chain, status=status, budget_ms=budget, hops=tuple(hops), skipped=(*reserve, *skipped)
     )
+
+
+def ranked_hops(chain: Chain) -> list[Hop]:
+    """Every route that some request could use, best first."""
+    hops = [*chain.hops, *(skip.hop for skip in chain.skipped if skip.hop)]
+    return sorted(hops, key=lambda hop: hop.rank)
 
 
 def is_over_budget(latency_ms: int | None, budget_ms: int | None) -> bool:

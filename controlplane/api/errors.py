@@ -1,0 +1,27 @@
+"""One shape for every refusal: `detail`, and `errors` where places can be named."""
+
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+from rest_framework.exceptions import ValidationError
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from evaluations.controls import Conflict
+from routes.audit import storable
+from routes.catalog import Unknown
+from routes.validation import Invalid
+
+DATABASE_AWAY = "The database is not answering. Gateways still get their chains. Try again shortly."
+
+
+def respond(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, OperationalError | InterfaceError):
+        return Response({"detail": DATABASE_AWAY}, 503, headers={"Retry-After": "5"})
+    if isinstance(error, ValidationError) and isinstance(error.detail, dict):
+        error = Invalid(*((at, " ".join(map(str, said))) for at, said in error.detail.items()))
+    if not isinstance(error, Invalid):
+        return exception_handler(error, context)
+    status = 404 if isinstance(error, Unknown) else 409 if isinstance(error, Conflict) else 400
+    errors = [{"at": storable(at), "message": storable(text)} for at, text in error.problems]
+    return Response({"detail": storable(str(error)), "errors": errors}, status)

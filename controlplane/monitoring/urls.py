@@ -1,0 +1,7 @@
+from django.http import JsonResponse
+from django.urls import path
+
+urlpatterns = [
+    path("healthz", lambda request: JsonResponse({"status": "ok"})),
+    path("readyz", lambda request: JsonResponse({"status": "ok"})),
+]

@@ -1,0 +1,111 @@
+"""Blocks: making, lifting, and keeping them in force through edits. Callers hold `decision`."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+
+from routes import audit
+from routes.models import Block, Chain, Route
+from routes.specs import ChainSpec
+
+
+def by_route() -> dict[int, list[Block]]:
+    blocks: dict[int, list[Block]] = {}
+    for block in Block.active():
+        blocks.setdefault(block.route_id, []).append(block)
+    return blocks
+
+
+def add(
+    route: Route,
+    *,
+    source: str,
+    actor: str,
+    reason: str,
+    chains: list[str] | None = None,
+    suite: str = "",
+    expires_at: datetime | None = None,
+    evidence: dict[str, Any] | None = None,
+) -> Block:
+    block = Block.objects.create(
+        route=route,
+        endpoint=route.endpoint,
+        source=source,
+        actor=actor,
+        reason=reason,
+        chains=chains,
+        suite=suite,
+        expires_at=expires_at,
+        evidence=evidence or {},
+    )
+    audit.record("route.blocked", route.name, actor=actor, reason=reason, after=_summary(block))
+    return block
+
+
+def lift(block: Block, *, actor: str, reason: str) -> None:
+    block.lift(actor, reason)
+    audit.record(
+        "route.unblocked", block.route.name, actor=actor, reason=reason, before=_summary(block)
+    )
+
+
+def lift_expired() -> list[Block]:
+    expired = list(Block.active().filter(expires_at__lte=timezone.now()).select_related("route"))
+    for block in expired:
+        lift(block, actor=audit.SYSTEM, reason="The block expired.")
+    return expired
+
+
+def follow_endpoints(arrivals: Collection[Route]) -> None:
+    """A route that is new at a blocked endpoint is blocked too, so a rename lifts nothing."""
+    blocks = list(Block.active().select_related("route"))
+    for block in blocks:
+        renamed = block.route.removed_at is not None
+        if not (renamed or block.automatic):
+            continue
+        heirs = [
+            route
+            for route in arrivals
+            if route.pk != block.route_id
+            and route.endpoint in (block.endpoint, block.route.endpoint)
+        ]
+        for route in heirs:
+            add(
+                route,
+                source=block.source,
+                actor=block.actor,
+                reason=block.reason,
+                chains=block.chains,
+                suite=block.suite,
+                expires_at=block.expires_at,
+                evidence={**block.evidence, "inherited_from": block.route.name},
+            )
+        if heirs and renamed and block.endpoint == block.route.endpoint:
+            block.lift(audit.SYSTEM, f"The block moved to {heirs[0].name}, at the same endpoint.")
+
+
+def follow_chains(chains: Collection[ChainSpec]) -> None:
+    """A block keeps each chain that it has covered, through a change of suite or of name."""
+    blocks = list(Block.active().filter(chains__isnull=False))
+    removed = list(Chain.objects.exclude(removed_at=None)) if blocks else []
+    for block in blocks:
+        former = [_job(chain.spec) for chain in removed if chain.name in block.chains]
+        covered = {c.name for c in chains if block.covers(c) or (former and _job(c) in former)}
+        if not covered.issubset(block.chains):
+            block.chains = sorted(covered.union(block.chains))
+            block.save()
+
+
+def _job(chain: ChainSpec) -> dict[str, Any]:
+    return chain.model_dump(exclude={"name", "suite", "routes", "prefer"})
+
+
+def _summary(block: Block) -> dict[str, Any]:
+    return {
+        "block": block.pk,
+        "source": block.source,
+        "chains": block.chains,
+        "expires_at": block.expires_at and block.expires_at.isoformat(),
+    }
