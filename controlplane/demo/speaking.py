@@ -61,13 +61,14 @@ def _chat_events(turn: Turn) -> Iterator[Object]:
     for half in _halves(turn.text):
         yield chunk({"content": half})
     for index, call in enumerate(turn.calls):
-        start = {
+        start: Object = {
             "id": call.id,
             "type": "function",
             "function": {"name": call.name, "arguments": ""},
         }
-        for piece in [start, *({"function": {"arguments": h}} for h in _halves(call.arguments))]:
-            yield chunk({"tool_calls": [{"index": index, **piece}]})
+        yield chunk({"tool_calls": [{"index": index, **start}]})
+        for half in _halves(call.arguments):
+            yield chunk({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
     yield chunk({}, choice["finish_reason"])
     if usage:
         yield body | {"choices": [], "usage": usage}
@@ -103,7 +104,7 @@ def _responses_events(turn: Turn) -> Iterator[Object]:
     for index, item in enumerate(body["output"]):
         is_call = item["type"] == "function_call"
         place = {"output_index": index, "item_id": item["id"]}
-        empty = item | ({"arguments": ""} if is_call else {"content": []})
+        empty = {**item, "arguments": ""} if is_call else {**item, "content": []}
         yield {"type": "response.output_item.added", "output_index": index, "item": empty}
         if not is_call:
             place["content_index"] = 0
@@ -145,7 +146,7 @@ def _anthropic_events(turn: Turn) -> Iterator[Object]:
     texts = [*filter(None, [turn.text]), *(call.arguments for call in turn.calls)]
     for index, (block, text) in enumerate(zip(body["content"], texts, strict=True)):
         is_text = block["type"] == "text"
-        empty = block | ({"text": ""} if is_text else {"input": {}})
+        empty = {**block, "text": ""} if is_text else {**block, "input": {}}
         yield {"type": "content_block_start", "index": index, "content_block": empty}
         kind, field = ("text_delta", "text") if is_text else ("input_json_delta", "partial_json")
         for half in _halves(text):

@@ -100,7 +100,7 @@ class Conversation:
     ) -> bool:
         """Settles the reply against how the exchange went. True if it may have been billed."""
         accepted = done.status is not None and done.status < 300
-        if done.lost and accepted:
+        if done.lost and accepted and not (done.reader and done.reader.ended):
             lost = Verdict("broken_stream", "The connection was lost in the middle of the reply.")
             reply.doubt = lost
             if reply.failure and reply.failure.reason == "malformed_response":

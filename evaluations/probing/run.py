@@ -99,12 +99,13 @@ def run_probe(
 
 
 def _play(talk: Conversation, case: CaseSpec, prompt: Prompt) -> tuple[Verdict, Reply]:
-    progress, reply = Progress(case), talk.ask(prompt)
+    progress, reply = Progress(case), Reply()
     try:
+        reply = talk.ask(prompt)
         while isinstance(step := progress.step(reply), list):
             reply = talk.give(reply, step)
     except RecursionError:
-        return Verdict("malformed_response", "The reply is nested too deeply to send back."), reply
+        return Verdict("malformed_response", "The reply is nested too deeply."), reply
     return step, reply
 
 

@@ -1,12 +1,13 @@
 import pytest
 
 from controlplane.demo.simulator import Simulator
-from tests.probing.support import Stage
+from evaluations.suites.specs import SuiteSpec
+from tests.probing.support import Stage, order_case
 
 
 @pytest.fixture
 def simulator():
-    with Simulator() as running:
+    with Simulator(suites=[SuiteSpec(name="orders", cases=[order_case()])]) as running:
         yield running
 
 

@@ -21,6 +21,7 @@ ADAPTERS: dict[str, Adapter] = {
     "anthropic": Anthropic(),
     "gemini": Gemini(),
 }
+_TOO_DEEP = Verdict("malformed_response", "The reply is nested too deeply.")
 
 
 class Reader:
@@ -94,7 +95,10 @@ class Reader:
         elif error := error_in(event):
             self._error, turn.ended = error, True
         else:
-            turn.event(obj(event))
+            try:
+                turn.event(obj(event))
+            except RecursionError:
+                turn.reply.failure = _TOO_DEEP
 
     def finish(self) -> Reply:
         """Call it once, when the body has ended or the connection was lost."""
@@ -102,12 +106,13 @@ class Reader:
         try:
             self._conclude(reply)
         except RecursionError:
-            reply.failure = Verdict("malformed_response", "The reply is nested too deeply.")
+            reply.failure = _TOO_DEEP
         if reply.failure:
             reply.retry_after_s = retry_after(self._headers, self._error)
         elif self._max_tokens and (reply.output_tokens or 0) >= self._max_tokens:
             reply.doubt = Verdict("truncated", f"The turn used all {self._max_tokens} tokens.")
-        if reply.text.lstrip().startswith("<think>"):
+        # Some chat templates write the opening tag themselves.
+        if reply.text.lstrip().startswith("<think>") or "\n</think>\n" in reply.text:
             thought, _, reply.text = reply.text.partition("</think>")
             reply.reasoning += thought
         return reply
