@@ -24,5 +24,15 @@ app.conf.update(
 )
 
 _dispatcher = Dispatcher(lambda job_id: app.send_task("routeproof.probe", [job_id]))
-app.task(name="routeproof.tick")(surviving_outages(lambda: _dispatcher.nudge()))
-app.task(name="routeproof.probe")(surviving_outages(lambda job_id: _dispatcher.run(job_id)))
+
+
+@app.task(name="routeproof.tick")  # type: ignore[untyped-decorator]
+@surviving_outages
+def tick() -> None:
+    _dispatcher.nudge()
+
+
+@app.task(name="routeproof.probe")  # type: ignore[untyped-decorator]
+@surviving_outages
+def probe(job_id: int) -> None:
+    _dispatcher.run(job_id)
