@@ -54,7 +54,7 @@ def run_probe(
     """Blocks for at most the target's timeout. Nothing that a provider does makes it raise."""
     deadline = time.monotonic() + target.timeout_ms / 1000
     is_model = target.provider.protocol != "http-json"
-    stream = is_model and (stream or (isinstance(case, CheckSpec) and case.must_stream))
+    stream = stream and is_model
     rubric = case.answer and case.answer.rubric
     grader = graders.get(rubric.grader) if rubric else None
     redact = Redactor(target.secrets + (grader.secrets if grader else ()))
@@ -67,6 +67,9 @@ def run_probe(
         verdict = Verdict("grader_failed", f"The grader `{rubric.grader}` cannot be used.")
     else:
         verdict, reply = _play(talk, case, prompt)
+    is_stream_check = stream and isinstance(case, CheckSpec) and case.must_stream
+    if verdict is OK and is_stream_check and not reply.streamed:
+        verdict = Verdict("unsupported", "A stream was asked for, and one whole body came.")
 
     turns, cost_usd = talk.turns, talk.cost_usd
     if verdict is OK and rubric and grader:

@@ -19,7 +19,7 @@ class CheckSpec(CaseSpec):
     png: str = ""  # In base64, shown with the prompt.
     response_schema: dict[str, Any] | None = None
     in_one_turn: bool = False
-    must_stream: bool = False
+    must_stream: bool = False  # Where a stream is asked for, one whole body will not do.
 
 
 def _stock(slot: str) -> dict[str, Any]:

@@ -62,8 +62,6 @@ class Progress:
         if step.reason == "unsupported" and self._turns > 1:
             # The route took the first turn, so it is our echo that it refuses.
             return Verdict("bad_request", step.detail)
-        if step is OK and self._check and self._check.must_stream and not reply.streamed:
-            return Verdict("unsupported", "A stream was asked for, and one whole body came.")
         return step
 
     def _step(self, reply: Reply) -> Verdict | list[str]:

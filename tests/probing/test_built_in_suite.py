@@ -9,7 +9,7 @@ from evaluations.suites.capabilities import make_check, make_ping
 from evaluations.suites.progress import opening, result_text
 from routeproof_client.verdicts import OUTCOME_OF, SCORED
 from routes.specs import CAPABILITIES
-from tests.probing.support import PROTOCOLS, target
+from tests.probing.support import PROTOCOLS, chat, sends, target
 
 every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
 both_modes = pytest.mark.parametrize("stream", [False, True])
@@ -81,9 +81,16 @@ def test_a_case_is_fresh_and_gives_every_value_before_it_is_needed(name):
 @pytest.mark.parametrize("capability", CAPABILITIES)
 def test_a_check_tells_a_capability_from_its_lack(simulator, protocol, capability):
     route, check = target(simulator, protocol), make_check(capability, Random(4))
-    assert run_probe(route, check, stream=False).verdict.reason == "ok"
+    assert run_probe(route, check, stream=True).verdict.reason == "ok"
     simulator.set("m", Behaviour(lacks=(capability,)))
-    assert run_probe(route, check, stream=False).verdict.reason == "unsupported"
+    assert run_probe(route, check, stream=True).verdict.reason == "unsupported"
+
+
+@pytest.mark.parametrize(("stream", "reason"), [(True, "unsupported"), (False, "ok")])
+def test_a_server_that_ignores_stream_works_only_in_plain_mode(stage, stream, reason):
+    stage.play(sends(chat("Hello.")))
+    result = run_probe(target(stage), make_check("streaming", Random(4)), stream=stream)
+    assert (result.verdict.reason, result.streamed) == (reason, stream)
 
 
 def test_no_case_needs_an_optional_capability(simulator):

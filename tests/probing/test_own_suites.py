@@ -1,12 +1,16 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
+import yaml
 
 from controlplane.demo.simulator import Behaviour
 from evaluations.probing.run import run_probe
 from evaluations.suites.answers import shortfall
 from evaluations.suites.matching import fits
 from evaluations.suites.specs import AnswerSpec, CaseSpec, SuiteSpec
+from routes.specs import ProviderSpec, RouteSpec
 from routes.validation import Invalid, Written
 from tests.probing.support import ORDER, PROTOCOLS, chat, order_case, sends, target
 
@@ -185,3 +189,15 @@ def test_a_prompt_stays_text_in_a_query(simulator):
     request = {"method": "GET", "path": "m", "query": {"q": "{{prompt}}"}}
     route = target(simulator, "http-json", request=request)
     assert run_probe(route, case, stream=False).verdict.reason == "ok"
+
+
+@pytest.mark.parametrize("page", ["probes.md", "suites.md"])
+def test_the_examples_in_the_docs_are_valid(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    specs = {"providers": ProviderSpec, "routes": RouteSpec, "suites": SuiteSpec}
+    examples = [yaml.safe_load(block) for block in re.findall(r"```yaml\n(.*?)```", text, re.S)]
+    assert examples
+    for example in examples:
+        if "prompt" in example:
+            example = {"suites": [{"name": "s", "cases": [{"name": "c", **example}]}]}
+        assert [spec.parse(item) for key, spec in specs.items() for item in example.get(key, [])]
