@@ -1,10 +1,15 @@
+import secrets
 import socket
 import time
+from contextlib import suppress
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the range that outgoing connections take from, so that it stays free."""
+    while True:
+        port = 10_000 + secrets.randbelow(22_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def until(condition, timeout=60, every=0.1):
