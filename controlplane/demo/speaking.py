@@ -51,7 +51,7 @@ def _chat(turn: Turn) -> Object:
 
 
 def _chat_events(turn: Turn) -> Iterator[Object]:
-    body = _chat(turn) | {"object": "chat.completion.chunk"}
+    body: Object = _chat(turn) | {"object": "chat.completion.chunk"}
     usage, choice = body.pop("usage", None), body["choices"][0]
 
     def chunk(delta: Object, finish: str | None = None) -> Object:

@@ -6,6 +6,7 @@ from routeproof_client.wire.loose import Object, count, dump, obj, parse, string
 from routeproof_client.wire.reply import Call, made_up_id
 
 _OWN_FIELDS = ("index", "id", "type", "function")
+_MAX_TRIES = 64
 
 
 class _Draft(Struct):
@@ -14,10 +15,17 @@ class _Draft(Struct):
     pieces: list[str] = []
     extra: Object = {}  # Such as Gemini's thought signature.
     repeats: bool = False  # It took over an index from a call to the same tool.
+    tries: int = 0
 
     def is_whole(self) -> bool:
-        ends = bool(self.pieces) and self.pieces[-1].rstrip().endswith("}")
-        return ends and isinstance(parse("".join(self.pieces)), dict)
+        return isinstance(parse("".join(self.pieces)), dict)
+
+    def seems_done(self) -> bool:
+        """The same in mid-stream, where parsing at every delta would take quadratic time."""
+        if not self.pieces or not self.pieces[-1].rstrip().endswith("}"):
+            return False
+        self.tries += 1
+        return self.tries <= _MAX_TRIES and self.is_whole()
 
     def arguments(self) -> str:
         pieces = self.pieces
@@ -48,7 +56,7 @@ class CallDeltas:
             draft = self._by_id.get(call_id) or (self._drafts[-1] if self._drafts else None)
         elif draft is None and not name and self._drafts and self._drafts[-1].name:
             # Some servers number each delta, not each call.
-            draft = None if self._drafts[-1].is_whole() or call_id else self._drafts[-1]
+            draft = None if self._drafts[-1].seems_done() or call_id else self._drafts[-1]
         if whole or draft is None or _starts_another(draft, call_id, name, piece):
             draft = _Draft(repeats=not whole and draft is not None and draft.name == name)
             self._drafts.append(draft)
@@ -78,7 +86,7 @@ def _starts_another(draft: _Draft, call_id: str, name: str, piece: str) -> bool:
         return False
     new_id = bool(call_id) and call_id != draft.id
     if name != draft.name:
-        return new_id or draft.is_whole()
-    if draft.pieces == ["{}"] or not draft.is_whole():
+        return new_id or draft.seems_done()
+    if draft.pieces == ["{}"] or not draft.seems_done():
         return False
     return new_id or piece not in ("", "{}", "".join(draft.pieces))
