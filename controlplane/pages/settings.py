@@ -1,6 +1,5 @@
 """The settings that belong to the pages: templates, static files and their middleware."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 # A wheel carries templates and static files inside the package; a checkout has them beside it.
@@ -11,22 +10,23 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [ASSETS / "templates"],
         "OPTIONS": {
+            "builtins": ["controlplane.pages.tags"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+                "controlplane.pages.access.abilities",
+            ],
         },
     }
 ]
-STATIC_URL = "/static/"
-_plotly = find_spec("plotly")
-assert _plotly and _plotly.origin
-STATICFILES_DIRS = [ASSETS / "static", ("plotly", Path(_plotly.origin).parent / "package_data")]
-WHITENOISE_USE_FINDERS = True
+STATIC_URL = "/static/"  # Served by `controlplane.pages.assets`.
+AXES_LOCKOUT_TEMPLATE = "locked_out.html"
+MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 
 PAGE_MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "controlplane.pages.access.Gate",
 ]
