@@ -24,10 +24,10 @@ def _among(choices: str) -> Callable[[Random], Value]:
 # locale writes them alike.
 _KINDS: dict[str, Callable[[Random], Value]] = {
     "order": _code("A-"),
-    "sku": _code("SKU"),
+    "sku": _code("KX"),  # Not "SKU", which a model may fairly take for a label and drop.
     "ticket": _code("T"),
     "customer": _code("C"),
-    "invoice": _code("INV"),
+    "invoice": _code("VB"),
     "job": _code("J"),
     "device": _code("D"),
     "error": _code("E"),
