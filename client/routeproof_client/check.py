@@ -13,6 +13,7 @@ from routeproof_client.wire.loose import count, parse
 
 MAX_REPLY_BYTES = 64 * 2**20
 STALL_S = 60.0
+_LIKE_A_CUT = ("invalid_json", "empty_reply")
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 Piece = TypeVar("Piece")
@@ -21,8 +22,9 @@ Piece = TypeVar("Piece")
 class Contract:
     """What a request's body asks of the reply."""
 
-    def __init__(self, protocol: str, body: dict[str, Any]) -> None:
-        self.protocol = protocol
+    def __init__(self, protocol: str, body: dict[str, Any], *, mends_cuts: bool = False) -> None:
+        """`mends_cuts` is for a gateway that gives a cut stream an ending which looks real."""
+        self.protocol, self.mends_cuts = protocol, mends_cuts
         self.stream = bool(body.get("stream"))
         self.tools = ADAPTERS[protocol].offered(body)
         self.max_tokens = next((n for f in _TOKEN_LIMITS if (n := count(body.get(f)))), None)
@@ -117,6 +119,8 @@ class Check(Generic[Piece]):
             return
         reply = self._reader.finish()
         verdict = judge(reply, self._contract.tools, owed=self._owed)
+        if self._contract.mends_cuts and reply.streamed and verdict.reason in _LIKE_A_CUT:
+            verdict = Verdict("broken_stream", f"It may have been cut. {verdict.detail}")
         # A text that stops at the caller's token limit, or a refusal, is still the answer.
         stopped = verdict.reason in ("truncated", "content_filter") and self._succeeded
         stopped = stopped and not (self._owed or reply.calls or self._is_error())
@@ -159,7 +163,9 @@ class Check(Generic[Piece]):
             return True
         so_far = Reader(self._contract.protocol)
         for content in self._start:
-            _feed(so_far, content)
+            for part in content.splitlines(True) if isinstance(content, bytes) else [content]:
+                if not so_far.text_started:
+                    _feed(so_far, part)
         return not so_far.finish().text.lstrip().startswith(("<", "[", "{"))
 
 
@@ -171,4 +177,4 @@ def _feed(reader: Reader, content: Any) -> None:
 
 
 def _is_keep_alive(content: bytes) -> bool:
-    return all(line.startswith(b":") or not line.strip() for line in content.splitlines())
+    return b"data:" not in content and content.lstrip()[:1] in (b"", b":")

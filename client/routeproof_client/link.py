@@ -69,7 +69,7 @@ class Backoff:
 
     def failed(self, error: Exception) -> None:
         problem = _describe(error)
-        if problem != self.problem:
+        if problem != self.problem and not self._link.closed.is_set():
             log.warning("Routeproof cannot %s: %s", self._job, problem)
         self.problem = problem
         self._delay = min(2 * self._delay or 0.25, LONGEST_BACKOFF_S)

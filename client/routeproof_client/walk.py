@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from msgspec.structs import replace
 
 from routeproof_client.chain import Chain, Hop
-from routeproof_client.choice import choose
+from routeproof_client.choice import choose, ranked_hops
 from routeproof_client.errors import AllHopsFailed, NoEligibleRoute, ToolsRefused, Tried
 from routeproof_client.needs import Needs
 from routeproof_client.reports import MAX_ATTEMPTS, Attempt, Request
@@ -18,8 +18,7 @@ Obstacle = Callable[[Hop], str | None]
 
 def passed_over(chain: Chain, obstacle: Obstacle) -> dict[str, str]:
     """The routes that this gateway cannot call, and why."""
-    hops = (*chain.hops, *(skip.hop for skip in chain.skipped if skip.hop))
-    return {hop.route: reason for hop in hops if (reason := obstacle(hop))}
+    return {hop.route: reason for hop in ranked_hops(chain) if (reason := obstacle(hop))}
 
 
 def pick_hops(

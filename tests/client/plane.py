@@ -2,7 +2,6 @@
 
 import hashlib
 import threading
-import time
 
 import msgspec
 
@@ -20,14 +19,6 @@ OPTIONAL = {
     "tools": [{"type": "function", "function": {"name": "lookup_order", "parameters": ORDER}}],
 }
 FORCED = {**OPTIONAL, "tool_choice": "required"}
-
-
-def eventually(condition, timeout_s=30):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "The condition never held."
-        time.sleep(0.02)
-    return result
 
 
 def hop(route, url="http://127.0.0.1:9", **fields):

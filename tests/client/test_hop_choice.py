@@ -5,8 +5,9 @@ from routeproof_client.chain import Skip
 from routeproof_client.needs import Needs
 from routeproof_client.reports import Unapplied
 from routeproof_client.walk import pick_hops
-from tests.client.plane import FORCED, PLAIN, chain_of, eventually, hop
+from tests.client.plane import FORCED, PLAIN, chain_of, hop
 from tests.client.scripted import completion, said, sound
+from tests.support.waiting import until
 
 
 @pytest.mark.parametrize(
@@ -93,7 +94,7 @@ def test_a_hop_in_another_protocol_is_passed_over_until_the_chain_drops_it(
         assert plane.batches[-1].unapplied == [Unapplied("research", "claude", "other_protocol")]
     assert not claude.seen
     plane.serve(good, version=2)
-    eventually(lambda: routeproof.chain("research").version == 2)
+    until(lambda: routeproof.chain("research").version == 2)
     routeproof.openai().chat.completions.create(**FORCED)
     routeproof.flush()
     assert plane.batches[-1].unapplied == []

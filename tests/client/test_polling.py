@@ -8,8 +8,9 @@ import pytest
 
 from routeproof_client import NotReady, Routeproof, UnknownChain
 from routeproof_client.chain import encode
-from tests.client.plane import chain_of, eventually, hop
+from tests.client.plane import chain_of, hop
 from tests.client.scripted import Answer, as_json
+from tests.support.waiting import until
 
 STALE = {"Routeproof-Stale": "true", "etag": '"old"'}
 
@@ -18,7 +19,7 @@ def test_a_version_that_goes_backwards_is_taken(plane, routeproof):
     plane.serve(hop("new"), version=9)
     assert routeproof.chain("research").version == 9
     plane.serve(hop("restored"), version=4)
-    assert eventually(lambda: routeproof.hops("research")[0].route == "restored")
+    assert until(lambda: routeproof.hops("research")[0].route == "restored")
 
 
 @pytest.mark.parametrize(
@@ -39,11 +40,11 @@ def test_a_bad_answer_leaves_the_last_good_chain_and_polling_goes_on(plane, rout
     plane.fault = lambda seen: answer
     plane.chain, polls = None, len(plane.polls)
     plane.wake()
-    eventually(lambda: len(plane.polls) >= polls + 2)
+    until(lambda: len(plane.polls) >= polls + 2)
     assert routeproof.hops("research")[0].route == "good"
     plane.serve(hop("next"), version=3)
     plane.fault = lambda seen: None
-    eventually(lambda: routeproof.chain("research").version == 3)
+    until(lambda: routeproof.chain("research").version == 3)
 
 
 def test_not_ready_names_the_cause_and_differs_from_an_unknown_chain(plane, connect):
@@ -62,7 +63,7 @@ def test_a_deleted_chain_is_forgotten_on_disk_too(plane, routeproof, tmp_path):
     assert list(tmp_path.rglob("research.json"))
     plane.chain = None
     plane.wake()
-    eventually(lambda: not list(tmp_path.rglob("research.json")))
+    until(lambda: not list(tmp_path.rglob("research.json")))
     with pytest.raises(UnknownChain):
         routeproof.chain("research")
 

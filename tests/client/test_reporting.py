@@ -2,8 +2,9 @@ import pytest
 
 from routeproof_client.reporter import QUEUE_SIZE
 from routeproof_client.reports import Attempt
-from tests.client.plane import FORCED, eventually, hop
+from tests.client.plane import FORCED, hop
 from tests.client.scripted import Answer, as_json, completion, sound
+from tests.support.waiting import until
 
 
 def test_a_tasks_score_goes_once_to_the_route_that_answered(ask, plane, provider, routeproof):
@@ -13,7 +14,7 @@ def test_a_tasks_score_goes_once_to_the_route_that_answered(ask, plane, provider
         ask(**FORCED)
         routeproof.flush()
         task.score = 0.25
-    [request] = eventually(lambda: plane.requests)
+    [request] = until(lambda: plane.requests)
     assert (request.version, request.segment) == (7, "nouvelles é")
     assert [attempt.score for attempt in request.attempts] == [None, 0.25]
     with pytest.raises(ValueError, match="inside the `with` block"):
@@ -54,8 +55,6 @@ def test_the_queue_is_bounded_and_keeps_the_newest_reports(plane, routeproof):
     for number in range(total := QUEUE_SIZE + 1000):
         routeproof.report("research", [Attempt("good", "pass", "ok", latency_ms=number)])
     plane.fault = lambda seen: None
-    eventually(
-        lambda: routeproof.flush(20) and plane.requests[-1].attempts[0].latency_ms == total - 1
-    )
+    until(lambda: routeproof.flush(20) and plane.requests[-1].attempts[0].latency_ms == total - 1)
     assert routeproof.dropped_reports >= 500
     assert len(plane.requests) + routeproof.dropped_reports == total

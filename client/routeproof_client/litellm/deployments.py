@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from routeproof_client.chain import Chain, Hop
+from routeproof_client.choice import ranked_hops
 
 GEMINI_VERSION = re.compile(r"/v\d+(alpha|beta)?\d*$")
 
@@ -125,9 +126,12 @@ class Deployments:
         ids = self._by_identity.get(identity(hop), [])
         return [id for id in ids if self._groups[id] == chain] or ids
 
+    def obstacle(self, chain: str, hop: Hop) -> str | None:
+        return None if self.ids(chain, hop) else "no_deployment"
+
     def routes(self, chain: Chain) -> dict[str, str]:
         """The route that each deployment stands for, by id. A skipped one may have only a name."""
-        hops = (*chain.hops, *(skip.hop for skip in chain.skipped if skip.hop))
+        hops = ranked_hops(chain)
         named = {skip.route: skip.route for skip in chain.skipped if skip.route in self._groups}
         return named | {id: hop.route for hop in hops for id in self.ids(chain.chain, hop)}
 

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
+from contextvars import ContextVar
 from functools import partial
 from typing import Any, Self
 
@@ -12,18 +13,20 @@ from routeproof_client.chain import Chain
 from routeproof_client.check import Contract
 from routeproof_client.client import Routeproof
 from routeproof_client.errors import NotReady, RouteproofError, UnknownChain, UnsupportedRequest
-from routeproof_client.litellm.calls import as_litellm_error, follow, watch
+from routeproof_client.litellm.calls import METADATA, Send, as_litellm_error, follow
 from routeproof_client.litellm.deployments import Deployments
+from routeproof_client.litellm.shadow import Shadow
 from routeproof_client.needs import Needs
 
-Route = Callable[..., Awaitable[Any]]
-
 _PROTOCOLS = {
-    "_acompletion": "openai-chat",
+    "acompletion": "openai-chat",
     "aresponses": "openai-responses",
     "anthropic_messages": "anthropic",
 }
 _INDEX_LIFE_S = 2.0
+
+# For the deployment hooks: the chain of the request in hand, and its shadow in that mode.
+_request: ContextVar[tuple[str, Shadow | None]] = ContextVar("routeproof", default=("", None))
 
 
 class Plugin(CustomLogger):  # type: ignore[misc]
@@ -53,56 +56,84 @@ class Plugin(CustomLogger):  # type: ignore[misc]
         if llm_router is not None:
             self.attach(llm_router)
 
+    async def async_pre_call_deployment_hook(self, kwargs: dict[str, Any], call_type: Any) -> None:
+        chain, shadow = _request.get()
+        for metadata in (kwargs.get(name) for name in METADATA):
+            if chain and isinstance(metadata, dict) and "model_info" in metadata:
+                if shadow:
+                    shadow.began(metadata["model_info"].get("id"))
+                else:  # The router has put the deployment's id here, and spend is kept by it.
+                    metadata["model_group"] = chain
+                return
+
+    async def async_post_call_failure_deployment_hook(
+        self, request_data: Any, exception: Exception, call_type: Any, **_: Any
+    ) -> None:
+        if shadow := _request.get()[1]:
+            shadow.failed(exception)
+
     def attach(self, router: Any) -> None:
-        """Takes the place of the router's own walk through fallbacks, for the models with a chain.
+        """Wraps the router's public calls, so that a model with a chain follows it.
 
         LiteLLM's hooks cannot do this job: none of them can end an attempt by the wall clock, and
         a stream reaches them only after its deployment has been settled on.
         """
-        own = router.async_function_with_fallbacks
-        if not (isinstance(own, partial) and own.func == self._route):
-            router.async_function_with_fallbacks = partial(self._route, router, own)
+        for method, protocol in _PROTOCOLS.items():
+            own = getattr(router, method)
+            if not (isinstance(own, partial) and own.func == self._route):
+                setattr(router, method, partial(self._route, router, protocol, own))
 
-    async def _route(self, router: Any, own: Route, /, *args: Any, **request: Any) -> Any:
-        call = request.get("original_generic_function") or request.get("original_function")
-        protocol = _PROTOCOLS.get(getattr(call, "__name__", ""))
-        send = partial(own, *args)
+    async def _route(
+        self, router: Any, protocol: str, own: Send, /, *args: Any, **request: Any
+    ) -> Any:
+        send, token = partial(own, *args), _request.set(("", None))
         try:
-            chain = await self._chain_for(router, request.get("model")) if protocol else None
-            if not chain or not protocol:
+            if not (chain := await self._chain_for(router, request.get("model"))):
                 return await send(**request)
-            contract, deployments = Contract(protocol, request), self._deployments(router)
-            if self._shadow:
-                return await self._watch(chain, contract, deployments, send, request)
-            walk = self._routeproof.walk(
-                chain,
-                api="litellm",
-                obstacle=lambda hop: None if deployments.ids(chain.chain, hop) else "no_deployment",
-                uses=contract.uses,
-                needs=_needs(request),
-            )
-            return await follow(walk, contract, deployments, send, request)
+            serve = self._watch if self._shadow else self._follow
+            # Only in a chat stream can LiteLLM's made-up ending be told from a real one.
+            contract = Contract(protocol, request, mends_cuts=protocol != "openai-chat")
+            return await serve(chain, contract, self._deployments(router), send, request)
         except RouteproofError as error:
             raise as_litellm_error(error, request["model"]) from None
+        finally:
+            _request.reset(token)
+
+    async def _follow(
+        self,
+        chain: Chain,
+        contract: Contract,
+        deployments: Deployments,
+        send: Send,
+        request: dict[str, Any],
+    ) -> Any:
+        walk = self._routeproof.walk(
+            chain,
+            api="litellm",
+            obstacle=partial(deployments.obstacle, chain.chain),
+            uses=contract.uses,
+            needs=_needs(request),
+        )
+        _request.set((chain.chain, None))
+        return await follow(walk, contract, deployments, send, request)
 
     async def _watch(
         self,
         chain: Chain,
         contract: Contract,
         deployments: Deployments,
-        send: Route,
+        send: Send,
         request: dict[str, Any],
     ) -> Any:
         try:
             needs = _needs(request)
         except UnsupportedRequest:
             return await send(**request)
-        routes = deployments.routes(chain)
-        found = set(routes.values())
-        walk = self._routeproof.observe(
-            chain, needs, obstacle=lambda hop: None if hop.route in found else "no_deployment"
-        )
-        return await watch(walk, contract, routes, send, request)
+        obstacle = partial(deployments.obstacle, chain.chain)
+        walk = self._routeproof.observe(chain, needs, obstacle=obstacle)
+        shadow = Shadow(walk, contract, deployments.routes(chain))
+        _request.set((chain.chain, shadow))
+        return await shadow.watch(send(**request))
 
     async def _chain_for(self, router: Any, model: Any) -> Chain | None:
         if not isinstance(model, str):
