@@ -13,6 +13,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "controlplane.settings"
 _django = get_wsgi_application()
 
 from controlplane.bodies import with_bounded_body  # noqa: E402
+from controlplane.monitoring import journal  # noqa: E402, F401  (It logs sign-ins.)
 from controlplane.polls.layer import PollLayer  # noqa: E402
 
 

@@ -14,20 +14,23 @@ P = ParamSpec("P")
 
 QUIET_S = 30  # An outage is logged this often, however many attempts meet it.
 
-_logged_at = -float(QUIET_S)
+_logged_at: dict[str, float] = {}
+
+
+def warn_of_outage(part: str, error: Exception) -> None:
+    if time.monotonic() - _logged_at.get(part, -QUIET_S) >= QUIET_S:
+        _logged_at[part] = time.monotonic()
+        log.warning("%s is not answering, so background work waits: %s", part, error)
 
 
 def surviving_outages(work: Callable[P, object]) -> Callable[P, None]:
     @wraps(work)
     def survive(*args: P.args, **kwargs: P.kwargs) -> None:
-        global _logged_at
         try:
             work(*args, **kwargs)
         except (DatabaseError, InterfaceError) as error:
             connection.close()
-            if time.monotonic() - _logged_at > QUIET_S:
-                _logged_at = time.monotonic()
-                log.warning("The database is not answering, so background work waits: %s", error)
+            warn_of_outage("The database", error)
         except Exception:
             log.exception("Background work failed, and will be tried again.")
 

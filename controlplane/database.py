@@ -9,6 +9,8 @@ from django.core.management import call_command
 from django.db import connection, connections
 from django.db.migrations.executor import MigrationExecutor
 
+DATABASE_AWAY = "The database is not answering. Gateways still get their chains. Try again shortly."
+
 _MIGRATION_LOCK = 0x526F7574  # Any number that other users of the database do not pick.
 
 

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -18,8 +19,13 @@ def generated_secret(path: Path) -> str:
     if not path.exists():
         # Linking a finished file means that processes starting together agree on one secret.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(48))
+            draft.write(secrets.token_hex(32))
             draft.flush()
             os.fsync(draft.fileno())
             os.link(draft.name, path)
     return path.read_text().strip()
+
+
+if __name__ == "__main__":  # docker-compose.yml makes its passwords this way.
+    for name in sys.argv[1:]:
+        generated_secret(Path(name))

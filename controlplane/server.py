@@ -5,7 +5,6 @@ import logging
 import os
 import resource
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,7 +15,11 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 
 from controlplane import accounts, database
+from controlplane.background import Background
+from controlplane.chores import surviving_outages
 from routes.validation import Invalid
+
+log = logging.getLogger(__name__)
 
 STOP_WITHIN_S = 5
 
@@ -30,16 +33,17 @@ def serve(*, host: str, port: int, workers: int, once_listening: Callable[[str],
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     name = f"[{local}]" if ":" in local else local
     if name not in settings.ALLOWED_HOSTS or host != address:
-        settings.ALLOWED_HOSTS += [name, host]
+        # The web processes start afresh, and read their own settings.
+        os.environ["ROUTEPROOF_ALLOWED_HOSTS"] = ",".join([*settings.ALLOWED_HOSTS, name, host])
+    url = settings.PUBLIC_URL or f"http://{name}:{port}"
+    background = Background(url)
 
     def after_start() -> None:
-        # Other threads must wait until the web processes have been forked.
+        # Gateways come first: on a small machine, probing would slow the web processes' start.
         while not _answers(local, port):
             time.sleep(0.02)
-        from controlplane import background
-
         background.start()
-        once_listening(settings.PUBLIC_URL or f"http://{name}:{port}")
+        surviving_outages(once_listening)(url)
 
     server = Granian(
         "controlplane.asgi:application",
@@ -52,6 +56,8 @@ def serve(*, host: str, port: int, workers: int, once_listening: Callable[[str],
         backlog=8192,
         backpressure=2 * settings.MAX_WAITING_POLLS + 1000,
         workers_kill_timeout=STOP_WITHIN_S,
+        respawn_failed_workers=True,
+        respawn_interval=0,
         log_enabled=False,
     )
     database.disconnect()
@@ -60,11 +66,11 @@ def serve(*, host: str, port: int, workers: int, once_listening: Callable[[str],
     try:
         server.serve()
     except SystemExit:
-        print("A web process stopped unexpectedly.", file=sys.stderr)
+        log.error("A web process keeps stopping as soon as it starts.")
         status = 1
+    background.stop()
     logging.shutdown()
-    # Probes in flight are not waited for: their leases lapse, and they run again.
-    os._exit(status)
+    os._exit(status)  # A normal exit would wait for the slowest probe.
 
 
 def welcome(url: str) -> None:

@@ -1,12 +1,16 @@
 """Django's settings, from `ROUTEPROOF_*` variables. docs/settings.md lists them."""
 
+import re
 from datetime import timedelta
+from ipaddress import ip_network
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from controlplane import logs
 from controlplane.home import data_folder, generated_secret
 from controlplane.pages.settings import *  # noqa: F403
 from controlplane.pages.settings import PAGE_MIDDLEWARE
@@ -14,40 +18,96 @@ from controlplane.pages.settings import PAGE_MIDDLEWARE
 env = environ.Env()
 env.prefix = "ROUTEPROOF_"
 
+
+def _count(name: str, default: int) -> int:
+    text = env.str(name, "").strip() or str(default)
+    if not (text.isdecimal() and int(text)):
+        raise ImproperlyConfigured(f"ROUTEPROOF_{name} is a whole number from 1 up.")
+    return int(text)
+
+
+def _choice(name: str, *choices: str) -> str:
+    chosen: str = env.str(name, "").strip().lower() or choices[0]
+    if chosen not in choices:
+        raise ImproperlyConfigured(f"ROUTEPROOF_{name} is one of: {', '.join(choices)}.")
+    return chosen
+
+
+def _words(name: str) -> list[str]:
+    return [word for word in re.split(r"[\s,]+", env.str(name, "")) if word]
+
+
+def _service_url(service: str, *schemes: str) -> str:
+    """With its password put in, where that is kept in a file."""
+    if not (url := str(env.str(f"{service}_URL", "")).strip()):
+        return ""
+    parts = urlsplit(url)
+    if parts.scheme not in schemes:
+        raise ImproperlyConfigured(f"ROUTEPROOF_{service}_URL must start with {schemes[0]}://")
+    if file := env.str(f"{service}_PASSWORD_FILE", ""):
+        login = f"{parts.username or ''}:{quote(Path(file).read_text().strip(), safe='')}"
+        return parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
+    return url
+
+
 HOME = data_folder()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
 SECRET_KEY = env.str("SECRET_KEY", "") or generated_secret(HOME / "secret-key")
 DEBUG = False
 
-REDIS_URL = env.str("REDIS_URL", "")
-PROBES_IN_FLIGHT = env.int("PROBES_IN_FLIGHT", 200)
-MAX_WAITING_POLLS = env.int("MAX_WAITING_POLLS", 10_000)
+REDIS_URL = _service_url("REDIS", "redis", "rediss")
+PROBES_IN_FLIGHT = _count("PROBES_IN_FLIGHT", 200)
+MAX_WAITING_POLLS = _count("MAX_WAITING_POLLS", 10_000)
 MAX_BODY_BYTES = DATA_UPLOAD_MAX_MEMORY_SIZE = 5 * 1024 * 1024
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5_000
+# A comma parts two URLs only before a scheme, since one URL may list several recipients.
+ALERT_URLS = [u for u in re.split(r",?\s+|,(?=\w+://|$)", env.str("ALERT_URLS", "")) if u]
+HEARTBEAT_FILE = Path(_name) if (_name := env.str("HEARTBEAT_FILE", "")) else None
 DEMO = env.bool("DEMO", False)  # Set by `routeproof demo` alone.
 
 # The address that people and gateways use, where that is not loopback.
 PUBLIC_URL = env.str("PUBLIC_URL", "").rstrip("/")
 _public = urlsplit(PUBLIC_URL)
-if PUBLIC_URL and (_public.scheme not in ("http", "https") or _public.path):
+if PUBLIC_URL and (_public.scheme not in ("http", "https") or _public.path or not _public.hostname):
     raise ImproperlyConfigured("ROUTEPROOF_PUBLIC_URL looks like https://routeproof.example.com")
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *_words("ALLOWED_HOSTS")]
+TOKEN_PATHS = ("/api/v1/", "/metrics")  # No cookie counts here, so any host name or scheme will do.
+try:
+    TRUSTED_PROXIES = [ip_network(word, strict=False) for word in _words("TRUSTED_PROXIES")]
+except ValueError as error:
+    raise ImproperlyConfigured(f"ROUTEPROOF_TRUSTED_PROXIES: {error}.") from None
 if _public.hostname:
     ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _public.netloc
+    SECURE_REDIRECT_EXEMPT = [f"^{path[1:]}" for path in TOKEN_PATHS]
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    # HSTS for subdomains, and preloading, bind other sites. That is for the domain's owner to set.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 _database: dict[str, Any]
-if _database_url := env.str("DATABASE_URL", ""):
-    if urlsplit(_database_url).scheme not in ("postgres", "postgresql"):
-        raise ImproperlyConfigured("ROUTEPROOF_DATABASE_URL must start with postgresql://")
+if _database_url := _service_url("DATABASE", "postgresql", "postgres"):
+    from controlplane.postgres import WatchfulConnection
+
     _database = env.db_url_config(_database_url)
     _database["CONN_HEALTH_CHECKS"] = True
     _database["OPTIONS"] = {
         "connect_timeout": 3,
-        "pool": {"min_size": 1, "max_size": 12, "timeout": 3, "reconnect_timeout": 3},
+        # These notice a connection whose other end has vanished, as in a failover.
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "keepalives_count": 3,
+        "tcp_user_timeout": 15_000,
+        "pool": {
+            "min_size": 1,
+            "max_size": 12,
+            "timeout": 3,
+            "reconnect_timeout": 3,
+            "connection_class": WatchfulConnection,
+        },
         **_database.get("OPTIONS", {}),
     }
 else:
@@ -83,6 +143,8 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
+    "controlplane.origins.known_host",
+    "controlplane.origins.real_client",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -138,8 +200,14 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"chosen": {"()": logs.FORMATS[_choice("LOG_FORMAT", *logs.FORMATS)]}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "chosen"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "routeproof": {"level": _choice("LOG_LEVEL", "info", "warning").upper()},
+        "django": {"handlers": [], "level": "ERROR"},
+        # We log sign-ins and outages ourselves: once, and without what was typed.
+        "axes": {"level": "ERROR"},
+        "psycopg": {"level": "ERROR"},
+    },
 }

@@ -7,12 +7,11 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from controlplane.database import DATABASE_AWAY
 from evaluations.controls import Conflict
 from routes.audit import storable
 from routes.catalog import Unknown
 from routes.validation import Invalid
-
-DATABASE_AWAY = "The database is not answering. Gateways still get their chains. Try again shortly."
 
 
 def respond(error: Exception, context: dict[str, Any]) -> Response | None:

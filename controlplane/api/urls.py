@@ -4,6 +4,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 from controlplane.accounts import EVERYONE
 from controlplane.api import config, controls, gateways, insight, records, schema, tokens
 from controlplane.api.access import Endpoint
+from controlplane.api.backlog import ReportBacklog
 from controlplane.config.document import MODELS
 
 __all__ = ["schema", "urlpatterns"]  # Importing `schema` registers it with drf-spectacular.
@@ -25,7 +26,7 @@ def _resources() -> list[URLPattern]:
 
 
 urlpatterns = [
-    path("reports", gateways.Reports.as_view()),
+    path("reports", gateways.Reports.as_view(throttle_classes=[ReportBacklog])),
     path("chains/<name>/current", gateways.Current.as_view()),
     path("chains/<name>/export/<gateway>", gateways.Export.as_view()),
     path("chains/<name>/ranking", insight.ChainRanking.as_view()),

@@ -1,6 +1,7 @@
 """Answers and holds polls from memory. Whatever it would have to refuse goes to the API."""
 
 import asyncio
+import signal
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -9,10 +10,11 @@ from django.conf import settings
 from django.db import connection
 
 from controlplane.accounts import bearer_digest
-from controlplane.bodies import App, Message, Receive, Send, refuse
+from controlplane.bodies import RETRY, App, Message, Receive, Send, refuse
 from controlplane.chores import repeat, surviving_outages
 from controlplane.fleet import Sightings
 from controlplane.models import Token
+from controlplane.monitoring.health import with_health
 from controlplane.polls.memory import Memory
 from controlplane.polls.rendering import GZIP_FROM, Answer, Edition, read_query
 from routes.pulse import changed
@@ -27,11 +29,12 @@ _NO_BODY = {"type": "http.response.body", "body": b""}
 
 class PollLayer:
     def __init__(self, app: App) -> None:
-        self.app = app
         self.memory = Memory(lambda names: self.loop.call_soon_threadsafe(self._wake, names))
+        self.app = with_health(app, self.memory)
         self.sightings = Sightings()
         self.waiters: dict[str, set[asyncio.Future[None]]] = {}
         self.waiting = 0
+        self.stopping = False
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -52,11 +55,11 @@ class PollLayer:
             answer = edition.answer(query)
             self.sightings.note(token, name, edition.version, headers)
             held = answer.is_held(headers.get(b"if-none-match", b""))
-            if not held or (left := deadline - time.monotonic()) <= 0:
+            if not held or self.stopping or (left := deadline - time.monotonic()) <= 0:
                 return await self._send(send, answer, held, headers)
             if self.waiting >= settings.MAX_WAITING_POLLS:
                 detail = "Too many polls are waiting. Poll without `wait`, or add a web process."
-                return await refuse(send, 429, detail, [(b"retry-after", b"5")])
+                return await refuse(send, 429, detail, RETRY)
             if token.expires_at:
                 left = min(left, token.expires_at.timestamp() - time.time())
             await self._hold(name, left)
@@ -104,12 +107,26 @@ class PollLayer:
         await receive()
         self.loop = asyncio.get_running_loop()
         changed.connect(self._refresh_now)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            self._stop_on(number)
         await asyncio.to_thread(self._load)
         repeat(self.memory.watch, every_s=WATCH_EVERY_S, name="watch")
         repeat(self.sightings.flush, every_s=FLUSH_EVERY_S, name="fleet")
         await send({"type": "lifespan.startup.complete"})
         await receive()
         await send({"type": "lifespan.shutdown.complete"})
+
+    def _stop_on(self, number: int) -> None:
+        """The server waits for open requests before it ends the lifespan, which is too late."""
+        servers_own = signal.getsignal(number)
+
+        def handle(*arguments: Any) -> None:
+            self.stopping = True
+            self.loop.call_soon_threadsafe(lambda: self._wake(list(self.waiters)))
+            if callable(servers_own):
+                servers_own(*arguments)
+
+        signal.signal(number, handle)
 
     def _load(self) -> None:
         surviving_outages(self.memory.watch)()

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 
-from django.db import connection
+from django.db import DatabaseError, InterfaceError, connection
 
 from controlplane.accounts import valid_tokens
 from controlplane.models import Token
@@ -25,7 +25,13 @@ class Memory:
         self.chains: dict[str, Edition] = {}
         self.pulse: tuple[int | None, int | None] = (None, None)
         self.fresh_until = 0.0
+        self.loaded = False
+        self.away = False  # The last look at the database failed.
         self.refreshing = threading.Lock()
+
+    @property
+    def fresh(self) -> bool:
+        return time.monotonic() <= self.fresh_until
 
     def refresh(self) -> None:
         with self.refreshing:
@@ -40,7 +46,7 @@ class Memory:
                     stirred.update(self.chains)
             if changes != self.pulse[0]:
                 stirred.update(self._load_chains())
-            self.pulse = (changes, access)
+            self.pulse, self.loaded, self.away = (changes, access), True, False
             self.fresh_until = time.monotonic() + STALE_AFTER_S
         if stirred:
             self.on_change(stirred)
@@ -48,9 +54,9 @@ class Memory:
     def watch(self) -> None:
         try:
             self.refresh()
-        except Exception:
+        except (DatabaseError, InterfaceError):
             # The database may come back restored, with counters that happen to match.
-            self.pulse, self.fresh_until = (None, None), 0.0
+            self.pulse, self.fresh_until, self.away = (None, None), 0.0, True
             raise
 
     def _load_chains(self) -> set[str]:

@@ -5,6 +5,9 @@ from django.core.management import CommandParser
 from controlplane import server
 from controlplane.management.base import RouteproofCommand, port
 from controlplane.management.commands.apply import apply_file
+from routes.validation import Invalid
+
+MAX_WORKERS = 64
 
 
 class Command(RouteproofCommand):
@@ -17,6 +20,8 @@ class Command(RouteproofCommand):
         parser.add_argument("--workers", type=int, default=1, help="how many web processes")
 
     def handle(self, *, config: str | None, host: str, port: int, workers: int, **_: Any) -> None:
+        if not 1 <= workers <= MAX_WORKERS:
+            raise Invalid(("--workers", f"Give a number from 1 to {MAX_WORKERS}."))
         if config:
             changes = apply_file(config, actor=self.actor)
             self.note(f"Applied {config}: {len(changes)} changed.")

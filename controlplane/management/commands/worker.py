@@ -10,9 +10,6 @@ class Command(RouteproofCommand):
     help = "Runs probes that arrive through Redis."
 
     def handle(self, **_: Any) -> None:
-        from controlplane.background import retry_failing_routes
-
-        retry_failing_routes()
         # Spare threads keep ticks moving while every probe is waiting on a slow provider.
         threads = settings.PROBES_IN_FLIGHT + 8
         solitary = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
@@ -24,7 +21,9 @@ def start_celery(*arguments: str) -> None:
         raise Invalid(
             ("", "Set ROUTEPROOF_REDIS_URL. Without it, `routeproof serve` probes by itself.")
         )
-    from controlplane.celery import app
+    from controlplane.celery import app, shift
 
+    if arguments[0] == "worker":
+        shift.begin()
     print(f"Routeproof {arguments[0]} is starting.", flush=True)
-    app.start(["--quiet", *arguments, "--loglevel=WARNING"])
+    app.start(["--quiet", *arguments])
