@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from controlplane import housekeeping
+from controlplane.alerts import watch
 from controlplane.chores import repeat, surviving_outages
 from controlplane.monitoring.journal import Journal
 from evaluations.settling import has_news, settle
@@ -23,6 +25,8 @@ class Background:
 
     def start(self) -> None:
         repeat(self.journal.follow, every_s=2, name="journal")
+        repeat(watch.Watch(self.url).look, every_s=watch.LOOK_EVERY_S, name="alerts")
+        repeat(housekeeping.sweep, every_s=housekeeping.SWEEP_EVERY_S, name="sweep", after_s=5)
         if settings.REDIS_URL:
             # Reports and expiries must not wait for a worker that may be gone.
             repeat(_settle_news, every_s=LOOK_EVERY_S, name="settle")

@@ -37,10 +37,11 @@ def surviving_outages(work: Callable[P, object]) -> Callable[P, None]:
     return survive
 
 
-def repeat(work: Callable[[], object], *, every_s: float, name: str) -> None:
+def repeat(work: Callable[[], object], *, every_s: float, name: str, after_s: float = 0) -> None:
     step = surviving_outages(work)
 
     def loop() -> None:
+        time.sleep(after_s)
         while True:
             step()
             time.sleep(every_s)

@@ -49,3 +49,45 @@ class Gateway(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint("name", "chain", name="one_gateway_a_chain")]
+
+
+class Channel(models.Model):
+    """Somewhere to send alerts, added in the browser."""
+
+    name = models.CharField(max_length=100, unique=True)
+    scheme = models.CharField(max_length=40)  # The only part of the URL that is ever shown.
+    sealed_url = models.TextField()  # See `routes.keys`.
+
+
+class Incident(models.Model):
+    """What people have been told of one problem."""
+
+    PENDING, OPEN, CLEARING, OVER = "pending", "open", "clearing", "over"
+
+    kind = models.CharField(max_length=40)
+    subject = models.CharField(max_length=200)
+    state = models.CharField(max_length=10, default=OVER)
+    since = models.DateTimeField()  # When it entered that state.
+    title = models.TextField(default="")
+    path = models.TextField(default="")
+    thread = models.CharField(max_length=32, default="")  # Shared by those announced together.
+    resolved_at = models.DateTimeField(null=True)  # When its last recovery was announced.
+    relapses = models.IntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("kind", "subject", name="one_incident_a_problem")]
+
+
+class Delivery(models.Model):
+    """The outbox: one message to one channel."""
+
+    channel = models.CharField(max_length=100)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    tone = models.CharField(max_length=10)  # A problem's severity, `resolved` or `test`.
+    title = models.TextField()
+    body = models.TextField()
+    thread = models.CharField(max_length=32, default="")
+    attempts = models.IntegerField(default=0)
+    due_at = models.DateTimeField(null=True, db_index=True)  # Null once sent, or given up.
+    sent_at = models.DateTimeField(null=True)
+    error = models.TextField(default="")
