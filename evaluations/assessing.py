@@ -87,7 +87,9 @@ def _assess(
             on_suite = member.suite == spec.suite or spec.kind == "liveness"
             evidence[route.name] = track.evidence if on_suite else Evidence()
         # Had there been a witness, it would be blocked by now.
-        tripped = track.evidence.test.tripped or bool(seen and seen.breaches.tripped)
+        tripped = track.evidence.test.tripped or bool(
+            seen and seen.breaches.tripped and seen.fresh_slots(books.now)
+        )
         breaching |= tripped and not exclusions[route.name] and spec.kind != "liveness"
 
     pool = [name for name, exclusion in exclusions.items() if not exclusion]

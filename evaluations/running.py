@@ -99,7 +99,7 @@ def _run(job: Job, config: Coverage) -> tuple[Result, bytes | None] | None:
         verdict=done.verdict,
         at=time.time(),
         streamed=done.streamed,
-        owed_calls=bool(case.calls),
+        owed_calls=bool(case.owed),
         segment=case.segment,
         latency_ms=done.latency_ms,
         input_tokens=done.input_tokens,

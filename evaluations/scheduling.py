@@ -65,10 +65,10 @@ class _Round:
                 self.slots.take(books.routes_by_id[job.route_id])
 
         self.ledger.subjects = len(self.subjects)
-        new = []
+        new: list[Job] = []
         if self.probing.per_route_per_hour and self.subjects:
             for wishes in (self.rechecks(), self.planned(), self.checks()):
-                new += [job for wish in wishes if (job := self.admit(*wish))]
+                new += filter(None, (self.admit(*wish) for wish in wishes))
         Job.objects.bulk_create(new)
 
         if new and not schedule.waiting_since:
@@ -140,6 +140,7 @@ class _Round:
             pools=self.pools({subject.key for subject in subjects}),
             cases={suite: books.coverage.case_names(suite) for _, suite in self.subjects},
             bursts=spend.affords_bursts(self.committed, self.probing),
+            limit=max(0, self.slots.free),
         )
         books.schedule.allowance = msgspec.json.encode(allowance).decode()
         self.wake_at = min(self.wake_at, books.now + seconds_until_due(allowance, now=books.now))
@@ -174,15 +175,23 @@ class _Round:
         )
 
     def pools(self, keys: set[str]) -> list[Pool]:
-        first_hops = dict(Served.objects.values_list("chain__name", "first_hop"))
+        rows = Served.objects.values_list("chain__name", "first_hop", "orders")
+        leaders = {chain: (first, orders) for chain, first, orders in rows}
         pools = []
         for chain, members in self.books.probed().items():
             by_suite: dict[str, dict[str, str]] = {}
             for route, suite in members:
                 if (key := f"{route.pk}/{suite}") in keys:
                     by_suite.setdefault(suite, {})[route.name] = key
+            first, orders = leaders[chain]
+            firsts = {order[0] for segment, order in orders.items() if segment and order}
             pools += [
-                Pool(suite=suite, keys=list(named.values()), first=named.get(first_hops[chain]))
+                Pool(
+                    suite=suite,
+                    keys=list(named.values()),
+                    first=named.get(first),
+                    segment_firsts=[named[name] for name in firsts & named.keys()],
+                )
                 for suite, named in by_suite.items()
             ]
         return pools

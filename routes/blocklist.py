@@ -86,20 +86,26 @@ def follow_endpoints(arrivals: Collection[Route]) -> None:
             block.lift(audit.SYSTEM, f"The block moved to {heirs[0].name}, at the same endpoint.")
 
 
-def follow_chains(chains: Collection[ChainSpec]) -> None:
+def follow_chains(chains: Collection[ChainSpec], created: Collection[str]) -> None:
     """A block keeps each chain that it has covered, through a change of suite or of name."""
     blocks = list(Block.active().filter(chains__isnull=False))
     removed = list(Chain.objects.exclude(removed_at=None)) if blocks else []
     for block in blocks:
-        former = [_job(chain.spec) for chain in removed if chain.name in block.chains]
-        covered = {c.name for c in chains if block.covers(c) or (former and _job(c) in former)}
-        if not covered.issubset(block.chains):
-            block.chains = sorted(covered.union(block.chains))
+        names = set(block.chains or ())
+        former = [_job(chain.spec) for chain in removed if chain.name in names]
+        covered = {
+            chain.name
+            for chain in chains
+            if block.covers(chain) or (chain.name in created and _job(chain) in former)
+        }
+        if covered - names:
+            block.chains = sorted(covered | names)
             block.save()
 
 
 def _job(chain: ChainSpec) -> dict[str, Any]:
-    return chain.model_dump(exclude={"name", "suite", "routes", "prefer"})
+    """What a renamed chain still has in common with its former self."""
+    return chain.model_dump(exclude={"name", "routes", "prefer"})
 
 
 def _summary(block: Block) -> dict[str, Any]:

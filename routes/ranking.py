@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from routeproof_client.chain import Chain, Hop, Skip
-from routeproof_client.choice import PATIENT_TIMEOUT_MS, choose
+from routeproof_client.choice import UNBUDGETED_TIMEOUT_MS, choose
 from routes import ordering
 from routes.requirements import Exclusion, declared
 from routes.specs import ChainSpec, ProviderSpec, RouteSpec
@@ -131,7 +131,7 @@ def _hop(candidate: Candidate, place: int, exploring: bool) -> Hop:
         base_url=provider.base_url,
         model=route.model,
         extra_body=route.extra_body,
-        timeout_ms=PATIENT_TIMEOUT_MS,
+        timeout_ms=UNBUDGETED_TIMEOUT_MS,
         quality=round(score.quality, 4),
         measured=score.measured,
         latency_ms=service.p95_ms,

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from routeproof_client.chain import Chain, Hop, Skip, SkipReason, Status
 
+UNBUDGETED_TIMEOUT_MS = 600_000  # As in the vendors' SDKs: a long reply must not fail every hop.
 PATIENT_TIMEOUT_MS = 60_000
 
 
@@ -38,13 +39,13 @@ def choose(
         elif is_over_budget(hop.latency_ms, budget):
             reserve.append(Skip(hop.route, "over_budget", hop))
         else:
-            hops.append(replace(hop, timeout_ms=budget or patient_timeout(hop.latency_ms)))
+            hops.append(replace(hop, timeout_ms=budget or UNBUDGETED_TIMEOUT_MS))
 
     status: Status = "degraded" if chain.breaching else "ok"
     if not hops:
         # A slow answer beats none. The other skips stand: a hollow answer is worse than none.
         hops = [
-            replace(skip.hop, timeout_ms=max(budget or 0, patient_timeout(skip.hop.latency_ms)))
+            replace(skip.hop, timeout_ms=_long_enough(skip.hop, budget))
             for skip in reserve
             if skip.hop
         ]
@@ -64,10 +65,6 @@ def is_over_budget(latency_ms: int | None, budget_ms: int | None) -> bool:
     return latency_ms is not None and budget_ms is not None and latency_ms > budget_ms
 
 
-def patient_timeout(latency_ms: int | None) -> int:
-    return max(PATIENT_TIMEOUT_MS, 2 * (latency_ms or 0))
-
-
 def holds_context(size: int | None, needed: int | None) -> bool:
     """A route of unknown size cannot be shown to hold the context, so it does not."""
     return not needed or (size or 0) >= needed
@@ -77,3 +74,7 @@ def _unmet(hop: Hop, require: Collection[str], context_tokens: int | None) -> Sk
     if any(capability not in hop.capabilities for capability in require):
         return "missing_capability"
     return None if holds_context(hop.context_tokens, context_tokens) else "context"
+
+
+def _long_enough(hop: Hop, budget_ms: int | None) -> int:
+    return max(budget_ms or UNBUDGETED_TIMEOUT_MS, PATIENT_TIMEOUT_MS, 2 * (hop.latency_ms or 0))

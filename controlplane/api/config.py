@@ -1,8 +1,10 @@
 """Providers, routes, suites and chains as resources, and the config as a whole."""
 
+from types import GenericAlias
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from pydantic import create_model
 from rest_framework import serializers
 from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
@@ -31,6 +33,13 @@ def resource(kind: str) -> tuple[type[Endpoint], type[Endpoint]]:
     """The views of the collection and of one member."""
     model, spec = MODELS[kind], MODELS[kind].spec_type
     readers, editors = READERS.get(kind, VIEWERS), EDITORS.get(kind, OPERATORS)
+    page = create_model(
+        f"{kind.title()}Page",
+        count=int,
+        next=str | None,
+        previous=str | None,
+        results=GenericAlias(list, spec),
+    )
 
     class Collection(Endpoint):
         roles = {"GET": readers, "POST": editors}
@@ -38,9 +47,7 @@ def resource(kind: str) -> tuple[type[Endpoint], type[Endpoint]]:
         @extend_schema(
             operation_id=f"{kind}s_list",
             parameters=[OpenApiParameter("limit", int), OpenApiParameter("offset", int)],
-            responses=Pages().get_paginated_response_schema(
-                {"type": "array", "items": {"$ref": f"#/components/schemas/{spec.__name__}"}}
-            ),
+            responses=page,
         )
         def get(self, request: Request) -> Response:
             pages = Pages()

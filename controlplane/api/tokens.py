@@ -1,6 +1,7 @@
 """Tokens, for admins."""
 
 from drf_spectacular.utils import extend_schema
+from pydantic import Field
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -8,16 +9,18 @@ from rest_framework.response import Response
 from controlplane import accounts
 from controlplane.api.controls import Expiring
 from controlplane.api.records import Detail, Listing
-from controlplane.models import Token
+from controlplane.models import ROLES, Token
 from routes.validation import Line
 
 
 class TokenRequest(Expiring):
     name: Line
-    role: Line
+    role: Line = Field(json_schema_extra={"enum": [*ROLES]})
 
 
 class TokenSerializer(serializers.ModelSerializer[Token]):
+    role = serializers.CharField()
+
     class Meta:
         model = Token
         exclude = ["digest"]

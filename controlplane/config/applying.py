@@ -173,9 +173,9 @@ class _Edit:
         )
         self.pulse.save(update_fields=["config", "probing"])
 
-        created = [c.name for c in changes if c.kind == "route" and c.before is None]
-        blocklist.follow_endpoints({*repointed, *(self.rows["route"][name] for name in created)})
-        blocklist.follow_chains(self.specs["chain"].values())
+        created = {kind: self.specs[kind].keys() - self.stored[kind].keys() for kind in MODELS}
+        blocklist.follow_endpoints({*repointed, *(self.rows["route"][n] for n in created["route"])})
+        blocklist.follow_chains(self.specs["chain"].values(), created["chain"])
         _withdraw([row.pk for row in touched["chain"].values() if row.removed_at], actor)
         follow_config(
             repointed=repointed, suites=touched["suite"], cause=f"{actor} changed the config."

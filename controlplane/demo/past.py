@@ -52,6 +52,8 @@ def _result(rng: random.Random, name: str, part: Part, at: float, ago: int) -> R
     reason = "ok" if passed else rng.choice(["wrong_arguments", "wrong_answer", "wrong_tool"])
     if name == "flaky" and rng.random() < 0.08:
         reason = "rate_limited"
+    if part.fault == "no_tool_call" and ago <= 2 * EVERY_S:
+        reason = part.fault  # It has only just turned, so the visitor sees the block happen.
     return Result(
         verdict=Verdict(reason, DETAIL),
         at=at,

@@ -52,7 +52,7 @@ def config(base_url: str) -> dict[str, Any]:
         "providers": [{"name": PROVIDER, "base_url": base_url}],
         "routes": routes,
         "chains": [{"name": CHAIN, "latency_budget_ms": 2_000}],
-        "probing": {"per_route_per_hour": 1_800, "daily_usd": 50},
+        "probing": {"per_route_per_hour": 3_600, "daily_usd": 50},
     }
 
 

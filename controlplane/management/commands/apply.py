@@ -24,11 +24,10 @@ class Command(RouteproofCommand):
             sign = {"created": "+", "removed": "-", "changed": "~"}[change.verb]
             print(sign, change.kind, *([] if change.kind == "probing" else [change.name]))
             if change.verb == "changed":
-                sides = (
-                    write_yaml(side or None).splitlines() for side in (change.before, change.after)
-                )
-                for line in list(unified_diff(*sides, n=0))[2:]:  # type: ignore[call-arg]
-                    if line[1:] not in ("null", "...") and not line.startswith("@@"):
+                for line in list(unified_diff(_lines(change.before), _lines(change.after), n=0))[
+                    2:
+                ]:
+                    if not line.startswith("@@"):
                         print(f"    {line[0]} {line[1:]}")
         done = "would change. Nothing was applied" if dry_run else "changed"
         print(f"{len(changes)} {done}." if changes else "No changes.")
@@ -41,3 +40,7 @@ def apply_file(name: str, *, actor: str, **options: bool) -> list[applying.Chang
     except Invalid as error:
         places = ((f"{name}: {at}" if at else name, text) for at, text in error.problems)
         raise Invalid(*places, ("", "Nothing was changed.")) from None
+
+
+def _lines(spec: dict[str, Any] | None) -> list[str]:
+    return write_yaml(spec).splitlines() if spec else []

@@ -27,7 +27,7 @@ class Command(RouteproofCommand):
                 raise Invalid(("", "A demo is already running. Stop that one first.")) from None
             for file in settings.HOME.glob("*.sqlite3-*"):
                 file.unlink()
-            settings.DATABASES["default"]["NAME"].write_bytes(b"")  # type: ignore[attr-defined]
+            settings.DATABASES["default"]["NAME"].write_bytes(b"")
             database.migrate()
             token = _set_the_stage()
 
