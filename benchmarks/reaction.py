@@ -69,9 +69,7 @@ def main() -> None:
     from tests.support.clockwork import clockwork
 
     database.migrate()
-    print(
-        "| Setting | Probes a route an hour | Loses first place: median, worst | Blocked: median, worst |"
-    )
+    print("| Setting | Probes a route an hour | Demoted: median, worst | Blocked: median, worst |")
     print("|---|---|---|---|")
     for name, price in SCENARIOS.items():
         call_command("flush", interactive=False, verbosity=0)

@@ -1,5 +1,6 @@
 """`routeproof X` and `python manage.py X`."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -20,6 +21,8 @@ def main() -> None:
     if command == "demo":
         _use_demo_folder()
 
+    # Evidence is many small objects with no cycles, so the default collects far too often.
+    gc.set_threshold(50_000, 10, 10)
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line

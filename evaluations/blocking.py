@@ -84,8 +84,7 @@ def _block_on_probes(
 
 
 def _add(books: Books, route: Route, **details: Any) -> None:
-    block = blocklist.add(route, actor=audit.SYSTEM, **details)
-    books.blocks.setdefault(route.pk, []).append(block)
+    books.note_block(blocklist.add(route, actor=audit.SYSTEM, **details))
 
 
 def _summary(finding: Finding) -> dict[str, Any]:

@@ -87,10 +87,12 @@ class Books:
         self.tracks = Shelf(TrackRecord, Track, "route_id", "suite")
         self.abilities = Shelf(AbilityRecord, Abilities, "route_id")
         self.live = Shelf(LiveRecord, Live, "chain_id", "route_id")
+        self._probed: dict[str, list[tuple[Route, str]]] | None = None
+        self._subjects: list[tuple[Route, str]] | None = None
 
     @cached_property
     def blocks(self) -> dict[int, list[Block]]:
-        """By route. They are read on first use, so change the blocklist before that."""
+        """By route. They are read on first use, so tell `note_block` of any made later."""
         return blocklist.by_route()
 
     @cached_property
@@ -120,29 +122,39 @@ class Books:
         self.abilities.load(ids)
 
     def block_in(self, chain: ChainSpec, route: Route) -> Block | None:
-        return next((b for b in self.blocks.get(route.pk, ()) if b.covers(chain)), None)
+        for block in self.blocks.get(route.id, ()):
+            if block.covers(chain):
+                return block
+        return None
 
     def blocked_from(self, suite: str, route: Route) -> bool:
         """Whether it is blocked in every chain that could use the suite."""
         return any(b.chains is None or b.suite == suite for b in self.blocks.get(route.pk, ()))
 
+    def note_block(self, block: Block) -> None:
+        self.blocks.setdefault(block.route_id, []).append(block)
+        self._probed = self._subjects = None
+
     def probed(self) -> dict[str, list[tuple[Route, str]]]:
         """For each chain, the routes that are probed for it, and with which suite."""
-        self.load(self.catalog.routes.values())
-        return {
-            name: [
-                (member.route, member.suite)
-                for member in members
-                if not member.exclusion
-                and not self.block_in(self.catalog.chains[name].spec, member.route)
-            ]
-            for name, members in self.coverage.members.items()
-        }
+        if self._probed is None:
+            self.load(self.catalog.routes.values())
+            self._probed = {
+                name: [
+                    (member.route, member.suite)
+                    for member in self.coverage.members[name]
+                    if not member.exclusion and not self.block_in(chain.spec, member.route)
+                ]
+                for name, chain in self.catalog.chains.items()
+            }
+        return self._probed
 
     def subjects(self) -> list[tuple[Route, str]]:
         """Each route and suite that is probed, once however many chains share it."""
-        pairs = {(r.pk, suite): r for chain in self.probed().values() for r, suite in chain}
-        return [(route, suite) for (_, suite), route in pairs.items()]
+        if self._subjects is None:
+            pairs = {(r.id, suite): r for chain in self.probed().values() for r, suite in chain}
+            self._subjects = [(route, suite) for (_, suite), route in pairs.items()]
+        return self._subjects
 
     def wake_scheduler(self) -> None:
         self.schedule.wake_at = self.moment

@@ -52,8 +52,7 @@ def preview_block(*, route: str, chain: str | None = None) -> list[tuple[Ranking
     books = Books()
     target, chains = books.catalog.route(route), books.catalog.chains_with(route)
     before = assess(books, chains)
-    would_be = Block(route=target, source="manual", chains=_scope(route, chain))
-    books.blocks.setdefault(target.pk, []).append(would_be)
+    books.note_block(Block(route=target, source="manual", chains=_scope(route, chain)))
     after = assess(books, chains)
     return [
         (before[name], after[name]) for name in before if before[name].chain != after[name].chain

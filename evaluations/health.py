@@ -18,7 +18,7 @@ _SILENT = ("unreachable", "timeout")
 _ANSWERED = ("truncated", "content_filter", "grader_failed")
 
 
-class Sample(Struct, array_like=True):
+class Sample(Struct, array_like=True, gc=False):
     at: float
     ms: int
     timed_out: bool = False
