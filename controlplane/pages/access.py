@@ -8,7 +8,7 @@ from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db import InterfaceError, OperationalError, connection
-from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
@@ -16,7 +16,7 @@ from controlplane.accounts import ADMINS, OPERATORS, VIEWERS
 from controlplane.models import ROLES, User
 from routes.catalog import Unknown
 
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 
 PUBLIC = VIEWERS | {"anonymous"}
 DEMO_USER = "demo"
@@ -35,7 +35,7 @@ def page(**roles: frozenset[str]) -> Callable[[View], View]:
 
     def declare(view: View) -> View:
         @wraps(view)
-        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             allowed = roles.get("GET" if request.method == "HEAD" else request.method or "")
             if allowed is None:
                 return HttpResponseNotAllowed(list(roles))
@@ -66,7 +66,7 @@ def _refusal(request: HttpRequest, allowed: frozenset[str]) -> HttpResponse | No
     if settings.DEMO and not request.user.is_authenticated:
         request.user = User.objects.filter(username=DEMO_USER).first() or request.user
     if not isinstance(request.user, User):
-        if request.headers.get("HX-Request"):
+        if getattr(request, "htmx", False):
             return HttpResponse(status=401)  # A refresh must not swap in the sign-in form.
         return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
     if request.user.role not in allowed:

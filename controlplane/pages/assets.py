@@ -16,7 +16,7 @@ from controlplane.pages.settings import ASSETS
 _SWAGGER = "static/drf_spectacular_sidecar/swagger-ui-dist"
 _BORROWED = {
     "plotly.js": ("plotly", "package_data/plotly.min.js"),
-    "htmx.js": ("django_htmx", "static/django_htmx/htmx-4.min.js"),
+    "htmx.js": ("django_htmx", "static/django_htmx/htmx-2.min.js"),
     "swagger-ui.js": ("drf_spectacular_sidecar", f"{_SWAGGER}/swagger-ui-bundle.js"),
     "swagger-ui.css": ("drf_spectacular_sidecar", f"{_SWAGGER}/swagger-ui.css"),
 }

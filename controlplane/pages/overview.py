@@ -11,8 +11,8 @@ from controlplane import attention
 from controlplane.accounts import VIEWERS
 from controlplane.pages.access import page
 from controlplane.pages.forms import paged
+from controlplane.pages.history import source_of
 from evaluations.books import Books
-from evaluations.history import live_source
 from evaluations.models import Rollup
 from routeproof_client.chain import decode
 from routes.models import Served
@@ -62,8 +62,7 @@ def _rows(books: Books, served: Sequence[Served]) -> list[dict[str, object]]:
     for chain in chains:
         spec = books.catalog.chains[chain.chain].spec
         if chain.hops and (route := books.catalog.routes.get(chain.hops[0].route)):
-            source = live_source(spec.name) if spec.rank_by == "reports" else spec.suite
-            keys[chain.chain] = (route.pk, source if spec.kind == "quality" else "")
+            keys[chain.chain] = (route.pk, source_of(spec) if spec.kind == "quality" else "")
     trends = _trends(books, set(keys.values()))
     return [
         {

@@ -1,28 +1,37 @@
 """How figures, times and states are written in every template."""
 
+import difflib
+import json
 import re
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
 
 from django import template
 from django.conf import settings
 from django.template.context import Context
 from django.utils import timezone
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from controlplane.config.reading import write_yaml
 from controlplane.pages.assets import url_of
+from controlplane.pages.history import RANGES, STRIP
+from evaluations.models import Probe
+from routeproof_client.verdicts import OUTCOME_OF
 
 register = template.Library()
 register.simple_tag(url_of, name="asset")
 register.filter("yaml", write_yaml)
 
 NONE = "–"
+DIFF_LINES, DIFF_CHARACTERS = 200, 20_000
 # Each tone has a sign of its own in the stylesheet, so that none rests on colour.
 _TONES = {
     "good": "ok pass verified current active serving",
-    "warn": "degraded warning wrong over_budget low_quality behind",
+    "warn": "degraded warning wrong over_budget low_quality behind untestable",
     "bad": "empty critical breach blocked refuted",
     "off": "down unavailable expired revoked silent",
 }
@@ -31,13 +40,13 @@ _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split
 
 @register.filter
 def words(name: str) -> str:
-    return name.replace("_", " ")
+    return name.replace("_", " ").replace(".", " ")
 
 
 @register.filter
 def badge(state: str, label: str = "") -> SafeString:
     tone = _TONE_OF.get(state, "plain")
-    return format_html('<span class="badge {}">{}</span>', tone, label or words(state))
+    return format_html('<span class="badge {}">{}</span>', tone, words(label or state))
 
 
 @register.filter
@@ -121,3 +130,69 @@ def demo_cast() -> Any:
     from controlplane.demo.story import CAST
 
     return CAST
+
+
+@register.simple_tag
+def strip(route: str, reasons: Sequence[str]) -> SafeString:
+    """A route's last verdicts, newest on the right, as one link to them."""
+    outcomes = [OUTCOME_OF.get(reason, "inconclusive") for reason in reasons]
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in Counter(outcomes).items())
+    marks = "<i></i>" * (STRIP - len(reasons)) + "".join(
+        f'<i class="{outcome}" title="{words(reason) if reason in OUTCOME_OF else outcome}"></i>'
+        for outcome, reason in zip(outcomes, reasons, strict=True)
+    )
+    return format_html(
+        '<a class="strip" href="/probes?route={}" aria-label="Last probes of {}: {}">{}</a>',
+        quote(route),
+        route,
+        counts or "none",
+        mark_safe(marks),
+    )
+
+
+@register.inclusion_tag("parts/ranges.html", takes_context=True)
+def ranges(context: Context, names: Sequence[str] = tuple(RANGES)) -> dict[str, Any]:
+    query = context["request"].GET.copy()
+    links = {}
+    for name in names:
+        query["range"] = name
+        links[name] = f"?{query.urlencode()}"
+    return {"links": links, "current": context["window"].name}
+
+
+@register.simple_tag
+def options(values: Sequence[str], chosen: object) -> SafeString:
+    rows = ((value, " selected" if value == chosen else "") for value in values)
+    return format_html_join("", '<option value="{0}"{1}>{0}</option>', rows)
+
+
+@register.simple_tag
+def diff(before: object, after: object) -> SafeString:
+    """Two settings, line by line."""
+    if len(json.dumps([before, after])) > DIFF_CHARACTERS:
+        return mark_safe("<span>This is too long to show. The audit log's CSV has it whole.</span>")
+    old, new = (write_yaml(side).splitlines() if side else [] for side in (before, after))
+    lines = [line for line in difflib.unified_diff(old, new, n=4) if not line.endswith("\n")]
+    if len(lines) > DIFF_LINES:
+        lines[DIFF_LINES:] = [f" … and {len(lines) - DIFF_LINES} more lines"]
+    kinds = {"+": "added", "-": "removed", " ": "same"}
+    return format_html_join(
+        "", '<span class="{}">{} {}</span>', ((kinds[line[0]], line[0], line[1:]) for line in lines)
+    )
+
+
+@register.filter
+def pairs(mapping: dict[str, Any] | None) -> list[tuple[str, Any]]:
+    """For keys that people chose: in a template, `.items` would find a key named `items`."""
+    return list((mapping or {}).items())
+
+
+@register.filter
+def verdict(probe: Probe) -> SafeString:
+    return badge(probe.outcome, "" if probe.outcome == "pass" else probe.reason)
+
+
+@register.filter
+def ticked_first(choices: Sequence[str], ticked: Sequence[str] | None) -> list[str]:
+    """A form posts its boxes in order, so this also keeps a list in the order that it had."""
+    return list(dict.fromkeys([*(ticked or ()), *choices]))

@@ -1,0 +1,7 @@
+SwaggerUIBundle({
+  url: "/api-docs/openapi.json",
+  domNode: document.getElementById("swagger"),
+  validatorUrl: null,
+  defaultModelsExpandDepth: -1,
+  syntaxHighlight: false,
+});
