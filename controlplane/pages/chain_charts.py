@@ -138,17 +138,22 @@ def _latency(row: Explanation) -> int:
 
 
 def _label_sides(rows: Sequence[Explanation], decades: float) -> dict[str, str]:
-    """Above each dot, or below it where a neighbour's name is in the way."""
-    sides: dict[str, str] = {}
-    for index, row in enumerate(rows):
-        taken = {
-            sides[other.route]
-            for other in rows[:index]
-            if abs(other.quality - row.quality) < 0.07
-            and abs(math.log10(_latency(other) / _latency(row))) < decades / 4
-        }
-        free = (side for side in ("top center", "bottom center") if side not in taken)
-        sides[row.route] = next(free, "")
+    """Each name takes the first side of its dot that is free. Sizes are shares of the chart."""
+    dots = {row.route: (math.log10(_latency(row)) / decades, row.quality) for row in rows}
+    taken = [(x, y, 0.015) for x, y in dots.values()]  # Centres, and half of each width.
+    sides = {}
+    for name, (x, y) in dots.items():
+        half = 0.009 * len(name)
+        for side, at in {
+            "top center": (x, y + 0.07),
+            "bottom center": (x, y - 0.07),
+            "middle left": (x - half - 0.02, y),
+            "middle right": (x + half + 0.02, y),
+        }.items():
+            if all(abs(at[0] - a) > half + wide or abs(at[1] - b) > 0.055 for a, b, wide in taken):
+                sides[name] = side
+                taken.append((*at, half))
+                break
     return sides
 
 
@@ -183,7 +188,12 @@ def _too_weak(under: float) -> Figure:
     return {
         "type": "rect",
         "layer": "below",
-        "xref": "paper", "x0": 0, "x1": 1, "yref": "y", "y0": 0, "y1": under,
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "yref": "y",
+        "y0": 0,
+        "y1": under,
         "fillcolor": "breach/0.07",
         "line": {"width": 0},
         "label": {

@@ -86,7 +86,7 @@ def _table(
         "rows": [
             {
                 "standing": row,
-                "reasons": reasons.get(member.route.pk, []),
+                "reasons": reasons[member.route.pk, member.suite],
                 "block": books.block_in(ranking.spec, member.route),
             }
             for row, member in zip(shown, on_page, strict=True)

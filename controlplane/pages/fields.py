@@ -40,12 +40,14 @@ _FIELDS = {
         Field(
             "api_key_env",
             "Key variable",
-            "The name of an environment variable that holds the key, where probes run. Leave it blank to store a key below, or if none is needed.",
+            "The name of an environment variable that holds the key, where probes run. "
+            "Leave it blank if you gave a key above, or if none is needed.",
         ),
         Field(
             MORE,
             "More settings",
-            "YAML: `headers`, `headers_env`, `query`, `api_key_header`, `api_key_query`, `concurrency`.",
+            "YAML: `headers`, `headers_env`, `query`, "
+            "`api_key_header`, `api_key_query`, `concurrency`.",
             "yaml",
         ),
     ],
@@ -67,14 +69,16 @@ _FIELDS = {
         Field(
             "extra_body",
             "Extra body",
-            "YAML, added to each request. On OpenRouter, a route measures a mixture of hosts unless this pins one with `only`, or with `order` and `allow_fallbacks: false`.",
+            "YAML, added to each request. On OpenRouter, a route measures a mixture of hosts "
+            "unless this pins one with `only`, or with `order` and `allow_fallbacks: false`.",
             "yaml",
             "provider: {only: [groq]}",
         ),
         Field(
             MORE,
             "More settings",
-            "YAML: `price`, `max_tokens`, `max_tokens_field`, `timeout_ms`, `concurrency`, and for `http-json`, `request` and `result`.",
+            "YAML: `price`, `max_tokens`, `max_tokens_field`, `timeout_ms`, `concurrency`, "
+            "and for `http-json`, `request` and `result`.",
             "yaml",
             "price: {input: 1.00, output: 3.00}",
         ),

@@ -9,7 +9,13 @@ from controlplane.pages.history import Window
 
 Figure = dict[str, Any]
 
-SHARE_AXIS = {"range": [-0.04, 1.04], "tickformat": ".0%", "tickvals": [0, 0.25, 0.5, 0.75, 1]}
+_QUARTERS = [0, 0.25, 0.5, 0.75, 1]
+SHARE_AXIS = {
+    "range": [-0.04, 1.04],
+    "tickvals": _QUARTERS,
+    "ticktext": [f"{share:.0%}" for share in _QUARTERS],
+    "hoverformat": ".1%",
+}
 COLOURS = 8
 DASHES = ("solid", "dash", "dot", "dashdot")
 
@@ -75,6 +81,9 @@ def rule(text: str, *, x: float | None = None, y: float | None = None) -> Figure
         "label": {
             "text": label(text),
             "textposition": "start",
+            "textangle": 0,
+            "xanchor": "left" if x is None else "right",
+            "yanchor": "bottom",
             "font": {"size": 11, "color": "muted"},
         },
     }

@@ -50,7 +50,7 @@ def paged(request: HttpRequest, rows: Any, size: int = PAGE_SIZE) -> Page[Any]:
 
 
 def newest(request: HttpRequest, rows: QuerySet[Any]) -> dict[str, Any]:
-    """One page of a table that is too long to count. `before` is the last row of the page before."""
+    """One page of a table that is too long to count. `before` is the last row shown so far."""
     before = request.GET.get("before", "")
     if before.isascii() and before.isdigit() and len(before) < 19:
         last = rows.model.objects.filter(pk=before).values_list("at", flat=True).first()

@@ -17,7 +17,7 @@ from evaluations.models import Probe, Rollup
 from routes.specs import ChainSpec
 
 RANGES = {"1h": 1, "6h": 6, "24h": 24, "7d": 7 * 24, "30d": 30 * 24, "90d": 90 * 24}
-LINE_POINTS, BARS = 180, 60
+LINE_POINTS, BARS = 180, 24
 STRIP = 20
 
 
@@ -138,24 +138,24 @@ def buckets(route: int, source: str, window: Window) -> list[Bucket]:
     return list(found.values())
 
 
-def recent_reasons(subjects: Collection[tuple[int, str]]) -> dict[int, list[str]]:
+def recent_reasons(subjects: Collection[tuple[int, str]]) -> dict[tuple[int, str], list[str]]:
     """For each route and suite of one page, the reasons of its last verdicts, oldest first."""
     if not subjects:
         return {}
     # The ORM cannot limit each part of a union on SQLite. The inner limit keeps each part short
     # even where a route has never run the suite.
     part = (
-        "SELECT * FROM (SELECT route_id, at, id, reason FROM (SELECT route_id, at, id, reason, "
+        "SELECT * FROM (SELECT * FROM (SELECT route_id, at, id, reason, "
         f"suite FROM {Probe._meta.db_table} WHERE route_id = %s ORDER BY at DESC LIMIT {8 * STRIP})"
         f" AS latest WHERE suite = %s ORDER BY at DESC LIMIT {STRIP}) AS part"
     )
     union = " UNION ALL ".join([part] * len(subjects))
-    reasons: dict[int, list[str]] = defaultdict(list)
+    reasons: dict[tuple[int, str], list[str]] = defaultdict(list)
     with connection.cursor() as cursor:
         cursor.execute(
-            f"SELECT route_id, reason FROM ({union}) AS parts ORDER BY at, id",
+            f"SELECT route_id, suite, reason FROM ({union}) AS parts ORDER BY at, id",
             [value for subject in subjects for value in subject],
         )
-        for route, reason in cursor.fetchall():
-            reasons[route].append(reason)
+        for route, suite, reason in cursor.fetchall():
+            reasons[route, suite].append(reason)
     return reasons

@@ -23,6 +23,7 @@ from routes.validation import Invalid
 BLOCKS_SHOWN = 20
 EXHIBITS_SHOWN = 4
 LIFTED_SHOWN = 10
+_SIDES = ("probes", "witness_probes")
 
 
 @page(GET=VIEWERS)
@@ -30,25 +31,27 @@ def blocklist(request: HttpRequest) -> HttpResponse:
     active = Block.active().filter(route__name__icontains=request.GET.get("q", "").strip())
     shown = paged(request, active.select_related("route").order_by("-at", "-pk"), BLOCKS_SHOWN)
     blocks = list(shown)
-    ids = [pk for b in blocks for side in ("probes", "witness_probes") for pk in _exhibits(b, side)]
-    probes = Probe.objects.in_bulk(ids)
+    ids = [pk for b in blocks for side in _SIDES for pk in b.evidence.get(side, [])]
+    found = Probe.objects.filter(pk__in=ids).values_list(
+        "pk", "case", "outcome", "reason", named=True
+    )
+    probes = {probe.pk: probe for probe in found}
     tests = _last_tests(blocks)
     lifted = Block.objects.exclude(lifted_at=None).select_related("route").order_by("-lifted_at")
-    rows = [
-        {
-            "block": block,
-            "breaches": [probes[pk] for pk in _exhibits(block, "probes") if pk in probes],
-            "passes": [probes[pk] for pk in _exhibits(block, "witness_probes") if pk in probes],
-            "test": tests.get(block.route_id),
-        }
-        for block in blocks
-    ]
+    rows = [{"block": b, "test": tests.get(b.route_id), **_exhibits(b, probes)} for b in blocks]
     context = {"page": shown, "rows": rows, "lifted": lifted[:LIFTED_SHOWN]}
     return render(request, "blocks/list.html", context)
 
 
-def _exhibits(block: Block, side: str) -> list[int]:
-    return list(block.evidence.get(side, []))[:EXHIBITS_SHOWN]
+def _exhibits(block: Block, probes: dict[int, Any]) -> dict[str, list[Any]]:
+    """Its latest breaches, beside the witness's passes of those very cases where there are any."""
+    breaches, passes = (
+        [probes[pk] for pk in block.evidence.get(side, []) if pk in probes] for side in _SIDES
+    )
+    by_case = {probe.case: probe for probe in passes}
+    breaches = sorted(breaches, key=lambda probe: probe.case not in by_case)[:EXHIBITS_SHOWN]
+    matched = [by_case[probe.case] for probe in breaches if probe.case in by_case]
+    return {"breaches": breaches, "passes": list(dict.fromkeys(matched + passes))[:EXHIBITS_SHOWN]}
 
 
 def _last_tests(blocks: Sequence[Block]) -> dict[int, dict[str, Any]]:

@@ -11,8 +11,9 @@ from controlplane import attention
 from controlplane.accounts import VIEWERS
 from controlplane.pages.access import page
 from controlplane.pages.forms import paged
-from controlplane.pages.history import source_of
+from controlplane.pages.history import recent_reasons, source_of
 from evaluations.books import Books
+from evaluations.coverage import PING
 from evaluations.models import Rollup
 from routeproof_client.chain import decode
 from routes.models import Served
@@ -58,17 +59,20 @@ def overview(request: HttpRequest) -> HttpResponse:
 
 def _rows(books: Books, served: Sequence[Served]) -> list[dict[str, object]]:
     chains = [decode(row.document) for row in served]
-    keys = {}
+    keys, probed = {}, {}
     for chain in chains:
         spec = books.catalog.chains[chain.chain].spec
         if chain.hops and (route := books.catalog.routes.get(chain.hops[0].route)):
-            keys[chain.chain] = (route.pk, source_of(spec) if spec.kind == "quality" else "")
+            keys[chain.chain] = (route.pk, source_of(spec))
+            probed[chain.chain] = (route.pk, PING if spec.kind == "liveness" else spec.suite)
     trends = _trends(books, set(keys.values()))
+    reasons = recent_reasons(set(probed.values()))
     return [
         {
             "chain": chain,
             "first": chain.hops[0] if chain.hops else None,
-            "quality": row.quality,
+            "quality": row.quality and min(row.quality, 0.99),  # It is stored rounded.
+            "reasons": reasons.get(probed.get(chain.chain, (0, "")), []),
             "trend": trends.get(keys.get(chain.chain, (0, ""))),
         }
         for row, chain in zip(served, chains, strict=True)

@@ -61,7 +61,7 @@ def _quality(points: Sequence[Point], axis: Figure) -> Figure | None:
             _series("Quality", x, [point.quality for point in points]),
         ],
         axis,
-        SHARE_AXIS | {"hoverformat": ".1%"},
+        SHARE_AXIS,
         hovermode="x unified",
         showlegend=False,
     )

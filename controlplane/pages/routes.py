@@ -23,7 +23,8 @@ from routes.specs import BUILT_IN_SUITE
 
 STATES = ("ok", "blocked", "down", "untestable", "unmeasured")
 CHAINS_SHOWN = 8
-CASE_PROBES, CASES_SHOWN = 2_000, 25
+CASE_PROBES = 2_000
+CASES_SHOWN, CASES_FOLDED = 10, 100
 EVENTS_SHOWN = 10
 
 
@@ -83,7 +84,7 @@ def listing(request: HttpRequest) -> HttpResponse:
     rows = _rows(books, list(shown))
     reasons = history.recent_reasons([(row.route.pk, row.suite) for row in rows])
     for row in rows:
-        row.reasons = reasons.get(row.route.pk, [])
+        row.reasons = reasons[row.route.pk, row.suite]
     context = {"page": shown, "rows": rows, "catalog": books.catalog}
     return render(request, "routes/list.html", context | {"states": STATES, "orders": _ORDERS})
 
@@ -159,6 +160,7 @@ def _cases(route: Route, suite: str, window: history.Window) -> dict[str, Any]:
     worst = sorted(cases.values(), key=lambda tally: (tally["share"], tally["name"]))
     return {
         "cases": worst[:CASES_SHOWN],
+        "folded": worst[CASES_SHOWN:CASES_FOLDED],
         "case_count": len(worst),
         "case_probes": len(rows) if len(rows) == CASE_PROBES else None,
     }

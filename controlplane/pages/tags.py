@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -73,7 +74,9 @@ def number(value: float | None) -> str:
 def usd(value: float | None) -> str:
     if not isinstance(value, int | float):
         return NONE
-    return f"${value:,.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
+    # One probe can cost a hundredth of a cent, so small sums keep two significant digits.
+    places = min(8, 1 - math.floor(math.log10(value))) if 0 < value < 0.1 else 2
+    return f"${value:,.{places}f}"
 
 
 @register.filter
@@ -94,7 +97,7 @@ def ago(at: datetime | None) -> str:
     units = ((86_400, 2, "days"), (3_600, 2, "h"), (60, 1, "min"), (1, 0, "s"))
     size, unit = next((s, unit) for s, least, unit in units if abs(seconds) >= s * least)
     length = f"{abs(seconds) // size:.0f} {unit}"
-    text = f"{length} ago" if seconds > -1 else f"in {length}"
+    text = "just now" if abs(seconds) < 2 else f"{length} ago" if seconds > 0 else f"in {length}"
     return format_html('<time datetime="{}">{}</time>', at.isoformat(), text)
 
 
@@ -110,7 +113,7 @@ def meter(quality: float, low: float, high: float) -> SafeString:
     return mark_safe(
         f'<span class="quality"><b>{percent(quality)}</b><span class="meter" aria-hidden="true">'
         f'<i style="left:{low:.1%};width:{high - low:.1%}"></i><u style="left:{quality:.1%}"></u>'
-        f"</span><small>{low * 100:.0f}–{high:.0%}</small></span>"
+        f"</span><small>{int(low * 100)}–{high:.0%}</small></span>"
     )
 
 
