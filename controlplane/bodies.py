@@ -76,6 +76,10 @@ async def refuse(send: Send, status: int, detail: str, headers: Headers = ()) ->
 
 
 async def send_json(send: Send, status: int, body: object, headers: Headers = ()) -> None:
-    headers = [(b"content-type", b"application/json"), *headers]
+    await send_body(send, status, b"application/json", json.dumps(body).encode(), headers)
+
+
+async def send_body(send: Send, status: int, kind: bytes, body: bytes, headers: Headers) -> None:
+    headers = [(b"content-type", kind), *headers]
     await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": json.dumps(body).encode()})
+    await send({"type": "http.response.body", "body": body})

@@ -1,8 +1,9 @@
 """Health checks, answered with no thread, token or host check, and quick refusals in an outage."""
 
 from django.conf import settings
+from django.template.loader import render_to_string
 
-from controlplane.bodies import RETRY, App, Message, Receive, Send, refuse, send_json
+from controlplane.bodies import RETRY, App, Message, Receive, Send, refuse, send_body, send_json
 from controlplane.database import DATABASE_AWAY
 from controlplane.polls.memory import Memory
 
@@ -18,7 +19,10 @@ def with_health(app: App, memory: Memory) -> App:
             )
         if memory.away and not path.startswith(settings.STATIC_URL):
             # Otherwise each request would hold one of a few threads until its own timeout.
-            return await refuse(send, 503, DATABASE_AWAY, RETRY)
+            if b"text/html" not in dict(scope["headers"]).get(b"accept", b""):
+                return await refuse(send, 503, DATABASE_AWAY, RETRY)
+            page = render_to_string("503.html").encode()
+            return await send_body(send, 503, b"text/html; charset=utf-8", page, RETRY)
         return await app(scope, receive, send)
 
     return checked
