@@ -69,5 +69,11 @@
     setTimeout(() => (form.ariaBusy = null), 3000);
   });
 
+  // An alert links to `#block-ID`, which may be past the first page. The server never sees a `#`.
+  const linked = location.hash.match(/^#block-(\d+)$/);
+  if (linked && !location.search && !document.getElementById(linked[0].slice(1))) {
+    location.replace(`?block=${linked[1]}${linked[0]}`);
+  }
+
   document.querySelector("[aria-invalid]")?.focus();
 })();

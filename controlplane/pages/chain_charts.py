@@ -31,6 +31,9 @@ Mark = tuple[datetime, str]
 def quality_over_time(
     books: Books, chain: ChainSpec, names: Sequence[str], window: history.Window
 ) -> Figure | None:
+    blocks, leaders = _blocks(books, chain, window), _leader_changes(chain, window)
+    fallen = [name for name in dict.fromkeys(name for name, _ in blocks) if name not in names][:3]
+    names = [*names[: COLOURS - len(fallen)], *fallen, *names[COLOURS - len(fallen) :]]
     ids = {name: books.catalog.routes[name].pk for name in names}
     lines = history.quality_lines(ids.values(), history.source_of(chain), window)
     drawn = [name for name in names if ids[name] in lines]
@@ -40,16 +43,15 @@ def quality_over_time(
     styles = {name: index for index, name in enumerate(sorted(drawn[:COLOURS]))}
     traces = [_line(name, lines[ids[name]], styles.get(name)) for name in drawn]
     traces.sort(key=lambda trace: trace["showlegend"])
-    blocks, leaders = _blocks(books, chain, window), _leader_changes(chain, window)
     traces += [
         _marks("New first hop", leaders, "diamond", "muted"),
-        _marks("Block", blocks, "x", "breach"),
+        _marks("Block", [mark for _, mark in blocks], "x", "breach"),
     ]
     return figure(
         traces,
         time_axis(window, (min(trace["x"]) for trace in traces if trace["x"])),
         SHARE_AXIS | {"range": [-0.04, _MARK_ROW + 0.05]},
-        shapes=[rule("", x=at.timestamp()) for at, _ in blocks[:10]],
+        shapes=[rule("", x=at.timestamp()) for _, (at, _) in blocks[:10]],
     )
 
 
@@ -69,11 +71,11 @@ def _line(name: str, points: list[history.Point], style: int | None) -> Figure:
     }
 
 
-def _blocks(books: Books, chain: ChainSpec, window: history.Window) -> list[Mark]:
+def _blocks(books: Books, chain: ChainSpec, window: history.Window) -> list[tuple[str, Mark]]:
     members = {member.route.pk: member.route.name for member in books.coverage.members[chain.name]}
     blocks = Block.objects.filter(route_id__in=members, at__gte=window.since).defer("evidence")
     return [
-        (block.at, f"{members[block.route_id]} was blocked: {block.reason}")
+        (name := members[block.route_id], (block.at, f"{name} was blocked: {block.reason}"))
         for block in blocks.order_by("-at")[:MARKS]
         if block.covers(chain)
     ]

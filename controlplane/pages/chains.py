@@ -26,7 +26,7 @@ from routes.ranking import Ranking
 from routes.specs import CAPABILITIES, Capability
 from routes.validation import Count, Invalid, Line, Spec
 
-ROUTES_SHOWN = 25
+ROUTES_SHOWN = 15
 VERSIONS_SHOWN = 12
 LEADERS_SHOWN = 5
 
@@ -178,7 +178,11 @@ def version(request: HttpRequest, name: str, number: int) -> HttpResponse:
 def _with_changes(snapshots: list[Snapshot]) -> list[tuple[Snapshot, list[str] | None]]:
     """Newest first. The oldest has nothing to be compared with."""
     documents = [decode(snapshot.document) for snapshot in snapshots]
-    changes = [describe_changes(old, new) for new, old in pairwise(documents)]
+    # One block moves every later route up a hop, and must not be lost among those.
+    changes = [
+        sorted(describe_changes(old, new), key=lambda line: line.count(" hop ") == 2)
+        for new, old in pairwise(documents)
+    ]
     return list(zip(snapshots, [*changes, None], strict=False))
 
 

@@ -14,7 +14,7 @@ from controlplane.config.document import MODELS, Document
 from controlplane.config.reading import write_yaml
 from controlplane.pages import fields
 from controlplane.pages.access import actor, page
-from controlplane.pages.forms import errors_by_field, paged, show_form
+from controlplane.pages.forms import errors_by_field, paged, show_form, whole_number
 from evaluations.controls import Conflict
 from evaluations.coverage import coverage
 from routes.catalog import catalog
@@ -35,7 +35,7 @@ PRESETS = [
 @page(GET=VIEWERS)
 def index(request: HttpRequest) -> HttpResponse:
     config = coverage()
-    providers = paged(request, list(config.catalog.providers.values()))
+    providers = paged(request, list(config.catalog.providers.values()), 10)
     used = [route.spec.provider for route in config.catalog.routes.values()]
     context = {
         "catalog": config.catalog,
@@ -93,7 +93,7 @@ def _edit(request: HttpRequest, kind: str, name: str | None = None) -> HttpRespo
             fields.to_data(kind, typed),
             actor=actor(request),
             replacing=name,
-            revision=int(seen) if seen.isascii() and seen.isdigit() and len(seen) < 10 else -1,
+            revision=whole_number(seen) or 0,  # No revision is 0, so a form without one conflicts.
             api_key=key,
         )
     except Invalid as error:
@@ -112,11 +112,9 @@ def _form(
     error: Invalid | None = None,
 ) -> HttpResponse:
     kind = context["kind"]
-    own = f"{kind}s[{str(typed.get('name')).strip()}]"
-    if error:  # Checks that span the config name the whole path.
-        error = type(error)(
-            *((at.removeprefix(own).lstrip("."), text) for at, text in error.problems)
-        )
+    if error:
+        name = str(typed.get("name")).strip()
+        error = type(error)(*(fields.placed(kind, name, *problem) for problem in error.problems))
     names = [*typed, "api_key"]
     errors = errors_by_field(error, names) if error else {}
     if "api_key_env" in errors:

@@ -1,11 +1,13 @@
 """The config forms: their fields, and the way from a spec to what is typed and back."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from django.http import QueryDict
 
+from controlplane.config.document import MODELS
 from controlplane.config.reading import read_yaml, write_yaml
 from evaluations.coverage import coverage
 from routes.specs import BUILT_IN_SUITE, CAPABILITIES, PROTOCOLS
@@ -230,3 +232,13 @@ def to_data(kind: str, typed: Mapping[str, Any]) -> dict[str, Any]:
     ):
         del data["requires"]  # As a file would leave it, so that `apply` finds no difference.
     return data | more
+
+
+def placed(kind: str, name: str, place: str, message: str) -> tuple[str, str]:
+    """A problem, moved to the field where it was typed."""
+    place = place.removeprefix(f"{kind}s[{name}]").lstrip(".")  # Checks that span the config.
+    setting = re.split(r"[.\[]", place)[0]
+    known = MODELS[kind].spec_type.model_fields if kind in MODELS else {}
+    if setting in known and all(field.name != setting for field in _FIELDS[kind]):
+        return MORE, f"`{place}`: {message}"
+    return place, message

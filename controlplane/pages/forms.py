@@ -51,8 +51,7 @@ def paged(request: HttpRequest, rows: Any, size: int = PAGE_SIZE) -> Page[Any]:
 
 def newest(request: HttpRequest, rows: QuerySet[Any]) -> dict[str, Any]:
     """One page of a table that is too long to count. `before` is the last row shown so far."""
-    before = request.GET.get("before", "")
-    if before.isascii() and before.isdigit() and len(before) < 19:
+    if (before := whole_number(request.GET.get("before"))) is not None:
         last = rows.model.objects.filter(pk=before).values_list("at", flat=True).first()
         rows = rows.filter(at__lte=last).exclude(at=last, pk__gte=before) if last else rows.none()
     found = list(rows.order_by("-at", "-pk")[: PAGE_SIZE + 1])
@@ -63,3 +62,7 @@ def newest(request: HttpRequest, rows: QuerySet[Any]) -> dict[str, Any]:
 def filled(given: QueryDict, names: Iterable[str]) -> dict[str, str]:
     """A field that was left blank was not given."""
     return {name: value for name in names if (value := given.get(name, "").strip())}
+
+
+def whole_number(text: str | None) -> int | None:
+    return int(text) if text and re.fullmatch("[0-9]{1,18}", text) else None

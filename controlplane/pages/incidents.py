@@ -13,7 +13,7 @@ from controlplane.api.controls import PinRequest
 from controlplane.expiry import read_expiry
 from controlplane.pages.access import actor, page
 from controlplane.pages.chains import heading
-from controlplane.pages.forms import filled, paged, show_form
+from controlplane.pages.forms import filled, paged, show_form, whole_number
 from evaluations import controls
 from evaluations.models import Probe
 from routes.catalog import catalog
@@ -28,7 +28,10 @@ _SIDES = ("probes", "witness_probes")
 
 @page(GET=VIEWERS)
 def blocklist(request: HttpRequest) -> HttpResponse:
-    active = Block.active().filter(route__name__icontains=request.GET.get("q", "").strip())
+    asked = Block.objects.filter(route__name__icontains=request.GET.get("q", "").strip())
+    if (only := whole_number(request.GET.get("block"))) is not None:
+        asked = asked.filter(pk=only)
+    active = asked.filter(lifted_at=None)
     shown = paged(request, active.select_related("route").order_by("-at", "-pk"), BLOCKS_SHOWN)
     blocks = list(shown)
     ids = [pk for b in blocks for side in _SIDES for pk in b.evidence.get(side, [])]
@@ -37,7 +40,7 @@ def blocklist(request: HttpRequest) -> HttpResponse:
     )
     probes = {probe.pk: probe for probe in found}
     tests = _last_tests(blocks)
-    lifted = Block.objects.exclude(lifted_at=None).select_related("route").order_by("-lifted_at")
+    lifted = asked.exclude(lifted_at=None).select_related("route").order_by("-lifted_at")
     rows = [{"block": b, "test": tests.get(b.route_id), **_exhibits(b, probes)} for b in blocks]
     context = {"page": shown, "rows": rows, "lifted": lifted[:LIFTED_SHOWN]}
     return render(request, "blocks/list.html", context)

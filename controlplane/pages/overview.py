@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -14,7 +15,7 @@ from controlplane.pages.forms import paged
 from controlplane.pages.history import recent_reasons, source_of
 from evaluations.books import Books
 from evaluations.coverage import PING
-from evaluations.models import Rollup
+from evaluations.models import Probe, Rollup
 from routeproof_client.chain import decode
 from routes.models import Served
 
@@ -49,7 +50,7 @@ def overview(request: HttpRequest) -> HttpResponse:
             "first_provider": next(iter(books.catalog.providers), ""),
             "blocked": len(books.blocks.keys() & books.routes_by_id.keys()),
             "ledger": books.ledger,
-            "probed_at": books.schedule.probed_at,
+            "probed_at": Probe.objects.aggregate(last=Max("at"))["last"],
             "page": shown,
             "query": query,
             "rows": _rows(books, [stored[pk] for pk in shown if pk in stored]),

@@ -120,7 +120,7 @@ def _daily_spend(paid: QuerySet[Rollup], window: Window, cap: float) -> Figure |
     }
     return figure(
         [bars],
-        {"type": "category", "nticks": 7, "tickangle": 0, "fixedrange": True},
+        {"type": "category", "nticks": 7, "tickangle": 0, "fixedrange": True, "showgrid": False},
         {"tickprefix": "$", "range": [0, 1.15 * max(most, cap if near else 0)]},
         shapes=[rule(f"Daily cap {usd(cap)}", y=cap)] if near else [],
         showlegend=False,

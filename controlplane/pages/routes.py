@@ -57,8 +57,12 @@ _ORDERS = {
 
 
 def _main_suite(report: RouteReport) -> SuiteReport | None:
-    """Pings say nothing of quality, so they count only where there is nothing else."""
-    return max(report.suites, key=lambda s: (s.suite != PING, s.score.samples), default=None)
+    """The built-in suite is the one that all routes share. Pings say nothing of quality."""
+    return max(
+        report.suites,
+        key=lambda s: (s.suite == BUILT_IN_SUITE, s.suite != PING, s.score.samples),
+        default=None,
+    )
 
 
 def _rows(books: Books, routes: list[Route]) -> list[Row]:

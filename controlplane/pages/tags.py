@@ -154,13 +154,15 @@ def strip(route: str, reasons: Sequence[str]) -> SafeString:
 
 
 @register.inclusion_tag("parts/ranges.html", takes_context=True)
-def ranges(context: Context, names: Sequence[str] = tuple(RANGES)) -> dict[str, Any]:
+def ranges(
+    context: Context, names: Sequence[str] = tuple(RANGES), anchor: str = ""
+) -> dict[str, Any]:
     query = context["request"].GET.copy()
     links = {}
     for name in names:
         query["range"] = name
         links[name] = f"?{query.urlencode()}"
-    return {"links": links, "current": context["window"].name}
+    return {"links": links, "current": context["window"].name, "anchor": anchor}
 
 
 @register.simple_tag
