@@ -21,6 +21,7 @@ def main() -> None:
     if command == "demo":
         _use_demo_folder()
 
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our arrays are far too small for more.
     # Evidence is many small objects with no cycles, so the default collects far too often.
     gc.set_threshold(50_000, 10, 10)
     import django

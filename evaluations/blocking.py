@@ -8,6 +8,7 @@ from typing import Any
 from evaluations.books import Books
 from evaluations.breaches import Finding, review
 from evaluations.coverage import CHECKS, PING
+from evaluations.jobs import recall
 from evaluations.live_breaches import review_live
 from evaluations.models import Probe
 from routes import audit, blocklist
@@ -85,6 +86,7 @@ def _block_on_probes(
 
 def _add(books: Books, route: Route, **details: Any) -> None:
     books.note_block(blocklist.add(route, actor=audit.SYSTEM, **details))
+    recall(route)
 
 
 def _summary(finding: Finding) -> dict[str, Any]:

@@ -84,6 +84,7 @@ class Books:
         self.now = self.moment.timestamp()
         self.coverage = coverage()
         self.catalog = self.coverage.catalog
+        self.routes_by_id = self.catalog.routes_by_id
         self.tracks = Shelf(TrackRecord, Track, "route_id", "suite")
         self.abilities = Shelf(AbilityRecord, Abilities, "route_id")
         self.live = Shelf(LiveRecord, Live, "chain_id", "route_id")
@@ -94,10 +95,6 @@ class Books:
     def blocks(self) -> dict[int, list[Block]]:
         """By route. They are read on first use, so tell `note_block` of any made later."""
         return blocklist.by_route()
-
-    @cached_property
-    def routes_by_id(self) -> dict[int, Route]:
-        return {route.pk: route for route in self.catalog.routes.values()}
 
     @cached_property
     def schedule(self) -> Schedule:

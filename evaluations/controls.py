@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from evaluations.assessing import assess, republish
 from evaluations.books import Books, Track
+from evaluations.jobs import recall
 from evaluations.live import Live
 from routes import audit, blocklist, pins
 from routes.catalog import catalog, named
@@ -43,6 +44,7 @@ def block(
             chains=chains,
             expires_at=expires_at,
         )
+        recall(target)
         _publish(Books(), catalog().chains_with(route), f"{actor} blocked {route}: {reason}")
     return made
 

@@ -4,8 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from evaluations.running import release_connection, run_job
-from evaluations.scheduling import is_due, tick
+from evaluations.desk import at_desk
+from evaluations.running import run_job
+from evaluations.scheduling import tick
 from evaluations.settling import has_news
 
 LEAST_REST_S = 0.02
@@ -23,15 +24,18 @@ class Dispatcher:
         while self.wanted and self.ticking.acquire(blocking=False):
             try:
                 self.wanted, started = False, time.monotonic()
-                if is_due() or has_news():
-                    for job_id in tick():
+                if (job_ids := at_desk(_tick_if_due)) is not None:
+                    for job_id in job_ids:
                         self.deliver(job_id)
                     # Resting lets verdicts gather, and lets operators' decisions take the lock.
                     time.sleep(max(LEAST_REST_S, (time.monotonic() - started) / 2))
             finally:
                 self.ticking.release()
-                release_connection()
 
     def run(self, job_id: int) -> None:
         run_job(job_id)
         self.nudge()
+
+
+def _tick_if_due() -> list[int] | None:
+    return tick() if has_news(or_probes_due=True) else None

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -11,6 +12,7 @@ from msgspec import Struct
 
 from evaluations.books import Books
 from evaluations.coverage import OWN_SUITES, Coverage
+from evaluations.desk import at_desk
 from evaluations.jobs import LEASE, Slots, new_job, open_jobs, send_waiting
 from evaluations.models import Job, Probe
 from evaluations.settling import settle_in
@@ -80,11 +82,12 @@ def run_here(test: HandTest) -> Iterator[Probe]:
     from evaluations.running import holding, run_job
 
     last, running = 0, set[Future[None]]()
+    advance = partial(_advance, test.run)
     pool = ThreadPoolExecutor(settings.PROBES_IN_FLIGHT, thread_name_prefix="probe")
     try:
         with holding(test.run):
             while True:
-                running |= {pool.submit(run_job, job_id) for job_id in _advance(test.run)}
+                running |= {pool.submit(run_job, job_id) for job_id in at_desk(advance)}
                 pending, probes = progress(test.run)
                 for probe in probes.filter(pk__gt=last):
                     last = probe.pk

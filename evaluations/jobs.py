@@ -59,6 +59,11 @@ def open_jobs(books: Books) -> list[Job]:
     return jobs
 
 
+def recall(route: Route) -> None:
+    """Withdraws a newly blocked route's scheduled probes that have not begun."""
+    Job.objects.filter(route=route, state=Job.SENT).exclude(purpose=spend.HAND).delete()
+
+
 def new_job(books: Books, route: Route, suite: str, case: str, purpose: str) -> Job:
     return Job(
         route_id=route.pk,

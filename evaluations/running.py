@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import msgspec
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, InterfaceError
 from django.utils import timezone
 
 from evaluations.coverage import Coverage, coverage
+from evaluations.desk import at_desk
 from evaluations.jobs import LEASE
 from evaluations.models import Job
 from evaluations.probing.run import Target, run_probe
 from evaluations.results import Result, pack_transcript
-from evaluations.spend import HAND
 from routeproof_client.verdicts import Verdict
 from routes import keys
-from routes.models import Block, Route
+from routes.models import Route
 
 log = logging.getLogger(__name__)
 
@@ -29,27 +29,14 @@ _renewing = threading.Lock()
 
 def run_job(job_id: int) -> None:
     """A job that is delivered twice runs once: it is claimed again before any money is spent."""
-    holder, now = uuid.uuid4().hex, timezone.now()
-    mine = Job.objects.filter(pk=job_id, state=Job.RUNNING, holder=holder)
+    holder = uuid.uuid4().hex
     try:
-        claimed = Job.objects.filter(pk=job_id, state=Job.SENT).update(
-            state=Job.RUNNING, holder=holder, started_at=now, lease_until=now + LEASE
-        )
-        if not (claimed and (job := mine.first())):
-            return
         with holding(holder):
-            finished = _run(job, coverage())
-            if finished:
-                result, transcript = finished
-                mine.update(
-                    state=Job.DONE, result=msgspec.json.encode(result), transcript=transcript
-                )
-            else:
-                mine.delete()
-    except DatabaseError as error:
+            if claimed := at_desk(lambda: _claim(job_id, holder)):
+                finished = _run(*claimed)
+                at_desk(lambda: _finish(job_id, holder, finished))
+    except (DatabaseError, InterfaceError) as error:
         log.warning("Probe %s was not saved, and will run again: %s", job_id, error)
-    finally:
-        release_connection()
 
 
 def target_for(config: Coverage, route: Route) -> Target:
@@ -61,12 +48,6 @@ def target_for(config: Coverage, route: Route) -> Target:
         secret_headers=keys.secret_headers(provider.spec),
         timeout_ms=route.spec.timeout_ms or config.catalog.probing.timeout_ms,
     )
-
-
-def release_connection() -> None:
-    """Hundreds of threads share a few pooled connections. SQLite's are cheaper to keep."""
-    if connection.vendor != "sqlite" and not connection.in_atomic_block:
-        connection.close()
 
 
 @contextmanager
@@ -81,20 +62,35 @@ def holding(holder: str) -> Iterator[None]:
         _holders.discard(holder)
 
 
+def _claim(job_id: int, holder: str) -> tuple[Job, Coverage] | None:
+    now, job = timezone.now(), Job.objects.filter(pk=job_id)
+    if not job.filter(state=Job.SENT).update(
+        state=Job.RUNNING, holder=holder, started_at=now, lease_until=now + LEASE
+    ):
+        return None
+    return next(((claimed, coverage()) for claimed in job), None)
+
+
+def _finish(job_id: int, holder: str, finished: tuple[Result, bytes | None] | None) -> None:
+    """Does nothing if the lease has lapsed and the job has been given up or passed on."""
+    mine = Job.objects.filter(pk=job_id, state=Job.RUNNING, holder=holder)
+    if finished:
+        mine.update(state=Job.DONE, result=msgspec.json.encode(finished[0]), transcript=finished[1])
+    else:
+        mine.delete()
+
+
 def _run(job: Job, config: Coverage) -> tuple[Result, bytes | None] | None:
-    """None where an edit or a block has overtaken the job."""
-    route = next((r for r in config.catalog.routes.values() if r.pk == job.route_id), None)
+    """None where an edit has overtaken the job."""
+    route = config.catalog.routes_by_id.get(job.route_id)
     case = config.case(job.suite, job.case)
-    if not route or not case or config.withheld(route, job.suite) or _overtaken_by_block(job):
+    if not route or not case or config.withheld(route, job.suite):
         return None
     try:
         target = target_for(config, route)
     except keys.KeyProblem as problem:
         return Result(verdict=Verdict("auth", str(problem)), at=time.time()), None
-    graders = _graders(config, job.suite)
-
-    release_connection()
-    done = run_probe(target, case, stream=job.stream, graders=graders)
+    done = run_probe(target, case, stream=job.stream, graders=_graders(config, job.suite))
     result = Result(
         verdict=done.verdict,
         at=time.time(),
@@ -111,12 +107,6 @@ def _run(job: Job, config: Coverage) -> tuple[Result, bytes | None] | None:
     return result, pack_transcript(done.transcript)
 
 
-def _overtaken_by_block(job: Job) -> bool:
-    """Covers the moment between sending a job and running it, which a backlog can stretch."""
-    blocks = Block.active().filter(route_id=job.route_id, chains__isnull=True, source="manual")
-    return job.purpose != HAND and blocks.exists()
-
-
 def _graders(config: Coverage, suite: str) -> dict[str, Target]:
     graders = {}
     for name in config.suites[suite].graders if suite in config.suites else ():
@@ -130,7 +120,10 @@ def _graders(config: Coverage, suite: str) -> dict[str, Target]:
 def _renew_leases() -> None:
     while True:
         time.sleep(LEASE.total_seconds() / 4)
-        if held := list(_holders):
-            with suppress(DatabaseError):  # The leases lapse, and the jobs run again.
-                Job.objects.filter(holder__in=held).update(lease_until=timezone.now() + LEASE)
-            release_connection()
+        if _holders:
+            with suppress(DatabaseError, InterfaceError):  # They lapse, and the jobs run again.
+                at_desk(_renew)
+
+
+def _renew() -> None:
+    Job.objects.filter(holder__in=list(_holders)).update(lease_until=timezone.now() + LEASE)

@@ -8,14 +8,13 @@ from statistics import fmean
 
 import msgspec
 from django.conf import settings
-from django.utils import timezone
 
 from evaluations import health, spend
 from evaluations.abilities import checks_due
 from evaluations.books import Books
 from evaluations.coverage import CHECKS
 from evaluations.jobs import Slots, new_job, open_jobs, send_waiting
-from evaluations.models import Job, Schedule
+from evaluations.models import Job
 from evaluations.planner import Allowance, Pool, Subject, plan, seconds_until_due
 from evaluations.settling import outlook, settle_in
 from routes.models import Route, Served
@@ -26,10 +25,6 @@ SLEEP_WITH_JOBS_OUT_S = 5
 CANARIES = 3
 
 Wish = tuple[Route, str, str, str]  # Route, suite, case and purpose.
-
-
-def is_due() -> bool:
-    return not Schedule.objects.filter(wake_at__gt=timezone.now()).exists()
 
 
 def tick() -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from django.db import connection
 from django.utils import timezone
 
 from evaluations import outages
@@ -10,22 +11,31 @@ from evaluations.blocking import block_on_probes, block_on_reports
 from evaluations.books import Books
 from evaluations.counting import count_finished
 from evaluations.health import Health
-from evaluations.models import Job, Probe, ReportBatch
+from evaluations.models import Job, Probe, ReportBatch, Schedule
 from evaluations.reporting import count_reports
 from routes import audit, blocklist, pins
 from routes.models import Block, Pin, Served
 from routes.pulse import decision
+from routes.tables import first_row
 
-
-def has_news() -> bool:
-    now = timezone.now()
-    return (
-        Job.objects.filter(state=Job.DONE).exists()
-        or ReportBatch.objects.filter(body__isnull=False).exists()
-        or Served.objects.filter(review_at__lte=now).exists()
-        or Block.active().filter(expires_at__lte=now).exists()
-        or Pin.active().filter(expires_at__lte=now).exists()
+_NEWS = " OR ".join(
+    f"EXISTS (SELECT 1 FROM {model._meta.db_table} WHERE {condition})"
+    for model, condition in (
+        (Job, f"state = '{Job.DONE}'"),
+        (ReportBatch, "body IS NOT NULL"),
+        (Served, "review_at <= %(now)s"),
+        (Block, "lifted_at IS NULL AND expires_at <= %(now)s"),
+        (Pin, "lifted_at IS NULL AND expires_at <= %(now)s"),
     )
+)
+_PROBES_DUE = f"NOT EXISTS (SELECT 1 FROM {Schedule._meta.db_table} WHERE wake_at > %(now)s)"
+
+
+def has_news(*, or_probes_due: bool = False) -> bool:
+    """Asked several times a second, so it is one plain query."""
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    condition = f"{_PROBES_DUE} OR {_NEWS}" if or_probes_due else _NEWS
+    return bool(first_row(f"SELECT 1 WHERE {condition}", now=now))
 
 
 def settle() -> None:

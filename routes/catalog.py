@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from typing import TypeVar
 
 from routes.models import Chain, Provider, Pulse, Route
 from routes.specs import ChainSpec, ProbingSpec
+from routes.tables import first_row
 from routes.validation import Invalid, suggest
 
 T = TypeVar("T")
+
+_STAMP = f"SELECT config FROM {Pulse._meta.db_table}"
 
 
 class Unknown(Invalid):
@@ -30,7 +33,7 @@ def until_config_changes(load: Callable[[], T]) -> Callable[[], T]:
     def cached() -> T:
         nonlocal held
         while True:
-            stamp, last = Pulse.objects.values_list("config", flat=True).first() or "", held
+            last, (stamp,) = held, first_row(_STAMP) or ("",)
             if last and last[0] == stamp:
                 return last[1]
             # Going round again discards a load that straddled a change.
@@ -45,6 +48,10 @@ class Catalog:
     routes: dict[str, Route]
     chains: dict[str, Chain]
     probing: ProbingSpec
+
+    @cached_property
+    def routes_by_id(self) -> dict[int, Route]:
+        return {route.pk: route for route in self.routes.values()}
 
     def route(self, name: str) -> Route:
         return named("route", name, self.routes)

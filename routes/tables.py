@@ -1,10 +1,17 @@
-"""Writes many rows at once. On hot paths, building model instances costs more than the SQL."""
+"""Plain SQL for hot paths, where the ORM would cost many times more than the query."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from django.db import connection
 from django.db.models import Model
+
+
+def first_row(sql: str, **parameters: Any) -> tuple[Any, ...] | None:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters or None)
+        row: tuple[Any, ...] | None = cursor.fetchone()
+        return row
 
 
 def upsert(
