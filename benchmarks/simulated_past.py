@@ -6,6 +6,7 @@ from datetime import timedelta
 from random import Random
 from typing import Any
 
+import msgspec
 from django.db.models import F
 from django.utils import timezone
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ from evaluations.assessing import republish
 from evaluations.blocking import block_on_probes
 from evaluations.books import Books
 from evaluations.models import Probe, ProbeTranscript, Rollup
+from evaluations.planner import Account, Allowance
 from evaluations.settling import has_news, settle
 from routeproof_client.chain import Chain, decode, encode
 from routeproof_client.reports import Attempt, Batch, Request
@@ -42,6 +44,7 @@ def fill(size: Size, config: dict[str, Any]) -> dict[str, int]:
     with decision():
         books = Books()
         ProbeHistory(books).write(size.days)
+        _stagger(books)
         block_on_probes(books, [BUILT_IN_SUITE])
         republish(books, list(books.catalog.chains.values()), CAUSE)
         books.save()
@@ -76,6 +79,13 @@ def issue_gateway_tokens(count: int, prefix: str) -> list[str]:
             accounts.create_token(name=f"{prefix}-{number:04}", role="gateway", actor=ACTOR)[1]
             for number in range(count)
         ]
+
+
+def _stagger(books: Books) -> None:
+    """As in steady use, each route is part of the way to its next probe."""
+    rng = Random(1)
+    due = {f"{route.pk}/{suite}": Account(due=rng.random()) for route, suite in books.subjects()}
+    books.schedule.allowance = msgspec.json.encode(Allowance(accounts=due)).decode()
 
 
 def _live_rollups(
