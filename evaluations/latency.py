@@ -1,25 +1,23 @@
 """Rule 3: the latency figures that are held against a budget."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable
+from itertools import accumulate
+from operator import itemgetter
 
 MIN_SAMPLES = 5
 
 
 def percentiles(samples: Iterable[tuple[float, int]]) -> tuple[int | None, int | None]:
     """The p50 and p95 of (milliseconds, how many) pairs. The p95 is never the one slowest reply."""
-    ordered = sorted(samples)
-    total = sum(count for _, count in ordered)
-    if not total:
+    ordered = sorted(samples, key=itemgetter(0))
+    so_far = list(accumulate(map(itemgetter(1), ordered)))
+    if not (total := so_far[-1] if so_far else 0):
         return None, None
-    p50 = _nth(ordered, math.ceil(total / 2))
-    if total < MIN_SAMPLES:
-        return p50, None
-    return p50, _nth(ordered, min(math.ceil(0.95 * total), total - 1))
 
+    def nth(place: int) -> int:
+        return round(ordered[bisect_left(so_far, place)][0])
 
-def _nth(ordered: list[tuple[float, int]], place: int) -> int:
-    for milliseconds, count in ordered:
-        if (place := place - count) <= 0:
-            return round(milliseconds)
-    raise ValueError("There are not that many samples.")
+    p95 = nth(min(math.ceil(0.95 * total), total - 1)) if total >= MIN_SAMPLES else None
+    return nth(math.ceil(total / 2)), p95

@@ -3,14 +3,17 @@
 import base64
 import json
 import os
+from typing import TYPE_CHECKING
 
-from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
 from django.utils.crypto import salted_hmac
 
 from routes.models import Provider
 from routes.specs import ProviderSpec
 from routes.validation import Invalid
+
+if TYPE_CHECKING:  # It takes 6 MB, and most installations store no key.
+    from cryptography.fernet import Fernet
 
 
 class KeyProblem(Exception):
@@ -22,6 +25,8 @@ def seal(secret: str) -> str:
 
 
 def unseal(sealed: str) -> str:
+    from cryptography.fernet import InvalidToken
+
     try:
         return _cipher().decrypt(sealed).decode()
     except InvalidToken:
@@ -65,6 +70,8 @@ def _usable(key: str, what: str) -> str:
     return key
 
 
-def _cipher() -> Fernet:
+def _cipher() -> "Fernet":
+    from cryptography.fernet import Fernet
+
     digest = salted_hmac("routeproof.keys", "", settings.SECRET_KEY, algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(digest))

@@ -1,27 +1,26 @@
 """Tables for the terminal. Every cell is plain text, whoever wrote it."""
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-PIPE_WIDTH = 1_000  # Output that a program reads is not wrapped.
+NARROWEST_PROSE = 30
 
 
 def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The last column is prose, and the only one that wraps."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for name in columns:
-        table.add_column(name, no_wrap=name != columns[-1], overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
-    with console.capture() as captured:
-        console.print(Text(printable(title), style="bold"), table, sep="\n")
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), end="\n\n")
+    """The last column is prose, which wraps in a terminal. Rich takes seconds on 3,000 rows."""
+    cells = [list(columns), *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)][:-1]
+    indent, terminal = " " * sum(widths), sys.stdout.isatty()
+    room = max(NARROWEST_PROSE, shutil.get_terminal_size().columns - len(indent))
+    lines = [
+        "".join(map(str.ljust, row, widths))
+        + (f"\n{indent}".join(textwrap.wrap(row[-1], room)) if terminal else row[-1])
+        for row in cells
+    ]
+    heading = f"\x1b[1m{printable(title)}\x1b[0m" if terminal else printable(title)
+    print(heading, "\n".join(lines), sep="\n", end="\n\n")
 
 
 def printable(value: object) -> str:
