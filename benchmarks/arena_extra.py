@@ -1,4 +1,4 @@
-"""More simulated worlds for the arena. No default was fitted to them.
+"""More simulated worlds for the arena. No constant was fitted to them.
 
     python -m benchmarks.arena_extra [--seeds N] [--first-seed N]
 

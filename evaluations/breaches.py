@@ -51,8 +51,7 @@ def review(evidence: Mapping[str, Evidence], *, case_count: int) -> dict[str, Fi
             if other != name and started >= test.suspect_since
         }
         for other in nlargest(CANDIDATES, proven, key=lambda other: len(proven[other])):
-            same = {case: evidence[other].cases[case] for case in proven[other]}
-            if _convicts(accused, test.since, same, usual, min(2, case_count)):
+            if _convicts(accused, evidence[other], proven[other], usual, min(2, case_count)):
                 witness, cases = other, proven[other]
                 break
         findings[name] = Finding(
@@ -105,22 +104,32 @@ def _rate(records: Collection[CaseRecord], doubt: float = 1) -> float:
     return (breaches + doubt * math.sqrt(breaches)) / (sum(record.runs for record in records) + 4)
 
 
+def _well_since(witness: Evidence) -> float:
+    """When its own last run of breaches ended. A case that it has never passed is no trouble."""
+    troubles = [r.trouble_at for r in witness.cases.values() if r.pass_at and r.trouble_at]
+    if not troubles:
+        return -math.inf
+    last = max(troubles)
+    if witness.recent[0].at > last:
+        return last
+    return min((s.at for s in witness.recent if s.outcome == "pass" and s.at > last), default=last)
+
+
 def _convicts(
     accused: Evidence,
-    since: float,
-    witness: Mapping[str, CaseRecord],
+    witness: Evidence,
+    cases: Collection[str],
     usual: Mapping[str, CaseRecord],
     cases_needed: int,
 ) -> bool:
     """Runs the sequential test again, on only the breaches that the witness leaves unexcused."""
-    records = witness.values()
+    records, since = [witness.cases[case] for case in cases], accused.test.since or 0.0
     # While the witness was failing too, the cause may have been common to both.
-    shared_until = max((r.trouble_at for r in records if r.trouble_at is not None), default=None)
+    shared_until = _well_since(witness)
     run = [
         seen
         for seen in _run(accused)
-        if (shared_until is None or seen.started > shared_until)
-        and (seen.outcome != "breach" or seen.case in witness)
+        if seen.started > shared_until and (seen.outcome != "breach" or seen.case in cases)
     ]
     breaches = [seen for seen in run if seen.outcome == "breach"]
     if len({seen.case for seen in breaches}) < max(1, cases_needed):
@@ -134,7 +143,7 @@ def _convicts(
         return False
 
     # The cleanest of many routes is partly lucky, so the pool's rate excuses too.
-    others = max(_rate(records), _rate([usual[case] for case in witness if case in usual]))
+    others = max(_rate(records), _rate([usual[case] for case in cases if case in usual]))
     excused = min(max(accused.test.tolerated, CLEARLY_MORE * others), MAX_EXCUSED)
     return any(
         _level(run, excused, broken) >= THRESHOLD

@@ -100,7 +100,7 @@ def _close_group(state: LiveBreaches, tolerated: float) -> None:
 def _witness(state: LiveBreaches, states: Mapping[str, LiveBreaches]) -> str | None:
     rate = state.breaches / state.attempts
     for other, seen in state.others.items():
-        if other in states and seen.passes >= WITNESS_PASSES:
-            if seen.breaches / (seen.passes + seen.breaches) * CLEARLY_LESS < rate:
-                return other
+        clearly_less = seen.breaches * CLEARLY_LESS < rate * (seen.passes + seen.breaches)
+        if other in states and seen.passes >= WITNESS_PASSES and clearly_less:
+            return other
     return None

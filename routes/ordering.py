@@ -101,8 +101,11 @@ def _steady(
             choice = holders[0][1]
             if best in liking:
                 favourite = _favourite(liked, best, quality, place, placed)
-                if liking[favourite] < liking.get(choice, liking[best]) and (
-                    choice in liking or place[favourite] < place[choice]
+                if liking[favourite] == liking[best]:  # Only being preferred excuses a gap.
+                    if liking[best] < liking.get(choice, -math.inf):
+                        choice = best
+                elif place[favourite] < place[choice] or (
+                    liking[favourite] < liking.get(choice, -math.inf)
                 ):
                     choice = favourite
             placed[choice] = None
