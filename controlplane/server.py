@@ -5,14 +5,17 @@ import logging
 import os
 import resource
 import socket
+import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from django.conf import settings
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
+from granian.server.mp import WorkerProcess
 
 from controlplane import accounts, database
 from controlplane.background import Background
@@ -33,8 +36,9 @@ def serve(*, host: str, port: int, workers: int, once_listening: Callable[[str],
     local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     name = f"[{local}]" if ":" in local else local
     if name not in settings.ALLOWED_HOSTS or host != address:
-        # The web processes start afresh, and read their own settings.
-        os.environ["ROUTEPROOF_ALLOWED_HOSTS"] = ",".join([*settings.ALLOWED_HOSTS, name, host])
+        settings.ALLOWED_HOSTS += [name, host]
+        # For web processes that start afresh, and read their own settings.
+        os.environ["ROUTEPROOF_ALLOWED_HOSTS"] = ",".join(settings.ALLOWED_HOSTS)
     url = settings.PUBLIC_URL or f"http://{name}:{port}"
     background = Background(url)
 
@@ -45,7 +49,13 @@ def serve(*, host: str, port: int, workers: int, once_listening: Callable[[str],
         background.start()
         surviving_outages(once_listening)(url)
 
-    server = Granian(
+    class Server(Granian):
+        def startup(self, *arguments: Any) -> None:  # type: ignore[override]
+            with _forking_if_safe():
+                super().startup(*arguments)  # type: ignore[no-untyped-call]
+            threading.Thread(target=after_start, name="start", daemon=True).start()
+
+    server = Server(
         "controlplane.asgi:application",
         address=address,
         port=port,
@@ -61,7 +71,6 @@ def serve(*, host: str, port: int, workers: int, once_listening: Callable[[str],
         log_enabled=False,
     )
     database.disconnect()
-    threading.Thread(target=after_start, name="start", daemon=True).start()
     status = 0
     try:
         server.serve()
@@ -78,6 +87,18 @@ def welcome(url: str) -> None:
     if code := accounts.setup_code():
         print(f"Create the admin with this one-time link: {url}/setup?code={code}", flush=True)
     database.connections.close_all()
+
+
+@contextmanager
+def _forking_if_safe() -> Iterator[None]:
+    """A fork saves loading Django twice, and a helper process. It is unsafe beside threads."""
+    usual = WorkerProcess._spawn_method
+    if sys.platform == "linux" and threading.active_count() == 1:
+        WorkerProcess._spawn_method = "fork"
+    try:
+        yield
+    finally:
+        WorkerProcess._spawn_method = usual
 
 
 def _free_address(host: str, port: int) -> str:

@@ -62,6 +62,10 @@ MAX_BODY_BYTES = DATA_UPLOAD_MAX_MEMORY_SIZE = 5 * 1024 * 1024
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 5_000
 # A comma parts two URLs only before a scheme, since one URL may list several recipients.
 ALERT_URLS = [u for u in re.split(r",?\s+|,(?=\w+://|$)", env.str("ALERT_URLS", "")) if u]
+if not all(re.match(r"\w+://", url) for url in ALERT_URLS):
+    raise ImproperlyConfigured(
+        "ROUTEPROOF_ALERT_URLS holds URLs, such as slack://…, with no spaces."
+    )
 HEARTBEAT_FILE = Path(_name) if (_name := env.str("HEARTBEAT_FILE", "")) else None
 DEMO = env.bool("DEMO", False)  # Set by `routeproof demo` alone.
 

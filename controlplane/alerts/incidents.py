@@ -36,10 +36,7 @@ def follow(
     problems: Sequence[Problem], outlets: Collection[Outlet], *, url: str, now: datetime
 ) -> bool:
     """Safe to call from many servers at once. Returns whether time alone may bring news."""
-    # Nobody need act on a notice, but a block is news whoever made it.
-    found = {
-        (p.kind, p.subject): p for p in problems if p.severity != "notice" or p.kind == "block"
-    }
+    found = {(p.kind, p.subject): p for p in problems if _is_news(p)}
     review = _Review(found, now)
     if review.moved or review.due:
         with decision():
@@ -117,6 +114,13 @@ class _Review:
         for thread in {row.thread for row in rows} - still_open - {""}:
             last = [row for row in rows if row.thread == thread]
             outbox.post(messages.resolved(last, url, thread), pagers, self.now)
+
+
+def _is_news(problem: Problem) -> bool:
+    if problem.kind == "gateway_behind":
+        return False  # Every gateway that a deployment retires looks like this for a while.
+    # Nobody need act on a notice, but a block is news whoever made it.
+    return problem.severity != "notice" or problem.kind == "block"
 
 
 def _patience(row: Incident) -> timedelta:

@@ -19,14 +19,21 @@ class Journal:
     """Follows the table, so that it also sees what commands and workers do."""
 
     def __init__(self) -> None:
-        self.last = Event.objects.aggregate(last=Max("pk"))["last"] or 0
+        self.last = _newest()
 
     def follow(self) -> None:
+        if (newest := _newest()) == self.last:
+            return
+        self.last = min(self.last, newest - 1)  # A restore takes ids back.
         # Events are written under one lock, so they commit in the order of their ids.
         new = Event.objects.filter(pk__gt=self.last).order_by("pk")
         for event in new.values("id", "action", "subject", "actor", "reason")[:1_000]:
             log.info(event["action"], extra={"fields": event})
             self.last = event["id"]
+
+
+def _newest() -> int:
+    return Event.objects.aggregate(last=Max("pk"))["last"] or 0
 
 
 @receiver(user_logged_in)

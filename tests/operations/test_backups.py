@@ -12,7 +12,8 @@ from tests.support.waiting import until
 KEY = "sk-stored-0123456789"
 STORE_KEY = (
     "from controlplane.config import applying as a; "
-    f"a.save('provider', a.find('provider', 'sim').spec.dump(), actor='t', replacing='sim', api_key='{KEY}')"
+    "spec = a.find('provider', 'sim').spec.dump(); "
+    f"a.save('provider', spec, actor='t', replacing='sim', api_key='{KEY}')"
 )
 
 

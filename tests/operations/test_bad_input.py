@@ -1,0 +1,140 @@
+"""Whatever is sent, the answer is quick and is not a 500."""
+
+import json
+import resource
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from controlplane.api import backlog
+from tests.operations.support import batch, signed_in, sql
+from tests.support.server import config_for
+from tests.support.waiting import until
+
+MB = 2**20
+HEADROOM = 300 * MB
+
+ALIAS_BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30)
+)
+MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(
+    f"a{n}: &a{n} {{<<: [{', '.join([f'*a{n - 1}'] * 9)}]}}\n" for n in range(1, 30)
+)
+JSON_BOMBS = {
+    "oversized": '{"a": "' + "x" * 6 * MB + '"}',
+    "deep lists": "[" * 150_000 + "]" * 150_000,
+    "deep objects": '{"a":' * 150_000 + "1" + "}" * 150_000,
+    "a little too deep": '{"a":' * 100 + "1" + "}" * 100,
+    "wide": "[" + "[]," * 1_500_000 + "[]]",
+}
+YAML_BOMBS = JSON_BOMBS | {
+    "aliases": ALIAS_BOMB,
+    "merges": MERGE_BOMB,
+    "long aliases": f"a: &a {'x' * MB}\nb: [{', '.join(['*a'] * 5_000)}]",
+    "deep blocks": "- " * 200_000 + "x",
+}
+
+
+def cpu_s(process):
+    """Unlike the clock, this does not count what else a busy machine is doing."""
+    return sum(process.cpu_times()[:2])
+
+
+def test_bombs_over_http_are_refused_within_a_second_under_a_memory_cap(site, simulator):
+    site.apply(config_for(simulator, ["a"], probing={"per_route_per_hour": 0}))
+    server = psutil.Process(site.serve().pid)
+    admin = signed_in(site, "admin")
+    assert site.hops() == ["a"]
+    [web] = [child for child in server.children() if child.net_connections("tcp")]
+    cap = web.memory_info().data + HEADROOM
+    web.rlimit(resource.RLIMIT_DATA, (cap, cap))
+
+    def assert_refused(name, send, *arguments, **options):
+        before, answer = cpu_s(web), send(*arguments, **options)
+        assert answer.status_code in (400, 413), (name, answer.text[:300])
+        assert cpu_s(web) - before < 1, name
+
+    headers = {"Content-Type": "application/json"}
+    for name, bomb in JSON_BOMBS.items():
+        for path in ("/reports", "/config", "/routes", "/routes/a/block"):
+            assert_refused(name, site.api.post, path, content=bomb, headers=headers)
+    assert_refused("chunked", site.api.post, "/reports", content=iter([b" " * MB] * 6))
+    assert_refused("large batch", site.api.post, "/reports", json=batch("a", 5_001))
+    for name, bomb in YAML_BOMBS.items():
+        form = {"csrfmiddlewaretoken": (None, admin.csrf()), "config": (None, bomb)}
+        assert_refused(name, admin.post, "/config/import", files=form)
+    assert web.is_running() and site.hops() == ["a"]
+    assert "Traceback" not in site.log
+
+
+@pytest.mark.parametrize("name", YAML_BOMBS)
+def test_a_bomb_in_a_file_is_refused_within_a_second_under_a_memory_cap(name):
+    script = f"""
+import resource, sys, time, psutil
+from controlplane.config.reading import read_yaml
+from routes.validation import Invalid
+source, cap = sys.stdin.buffer.read(), psutil.Process().memory_info().data + {HEADROOM}
+resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+began = time.process_time()
+try:
+    read_yaml(source)
+except Invalid:
+    print(time.process_time() - began)
+"""
+    bomb = YAML_BOMBS[name].encode()
+    assert float(subprocess.check_output([sys.executable, "-c", script], input=bomb)) < 1
+
+
+def test_reports_are_turned_away_while_too_many_wait(site):
+    site.serve()
+    # Triggers make the server's own counting fall behind, as a slow disk would.
+    sql(
+        site,
+        "CREATE TRIGGER slow BEFORE UPDATE ON evaluations_reportbatch "
+        "BEGIN SELECT RAISE(ABORT, 'behind'); END",
+    )
+    body = json.dumps(batch("a")).encode().hex()
+    sql(
+        site,
+        f"WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < {backlog.MAX_BATCHES})"
+        " INSERT INTO evaluations_reportbatch (gateway, batch_id, at, body)"
+        f" SELECT 'g', i, datetime(), x'{body}' FROM n",
+    )
+    refusal = site.api.post("/reports", json=batch("a"))
+    assert (refusal.status_code, refusal.headers["Retry-After"]) == (429, "5")
+    sql(site, "DROP TRIGGER slow")
+    until(lambda: site.api.post("/reports", json=batch("a")).status_code == 202)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_schemathesis_finds_no_server_error(celery_site, simulator, database):
+    site = celery_site  # No worker runs, so none of the invented providers is ever called.
+    if database == "sqlite":
+        del site.env["ROUTEPROOF_DATABASE_URL"]
+    site.apply(config_for(simulator, ["main", "other"]))
+    site.run("probe", "main")
+    site.serve()
+    schema, settings = site.folder / "openapi.json", site.folder / "schemathesis.toml"
+    schema.write_bytes(site.api.get("/openapi.json").content)
+
+    # Names that exist reach the code behind each 404. Deletions come last, and miss them.
+    for known, only in (('"path.name" = "main"', "--exclude-method"), ("", "--include-method")):
+        settings.write_text(f"[parameters]\n{known}")
+        options = [
+            *("--url", site.url, "--header", f"Authorization: Bearer {site.token('admin')}"),
+            *("--checks", "not_a_server_error", "--phases", "examples,coverage,fuzzing"),
+            *("--max-examples", "20", "--seed", "7", "--suppress-health-check", "all"),
+            *("--max-redirects", "0", only, "DELETE"),
+        ]
+        done = subprocess.run(
+            [sys.executable, "-m", "schemathesis.cli", "run", schema, *options],
+            cwd=site.folder,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0 and "passed" in done.stdout, done.stdout[-6_000:] + done.stderr
+    assert "Traceback" not in site.log
