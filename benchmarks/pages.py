@@ -31,12 +31,12 @@ def run(rig: Rig) -> Iterator[Result]:
             site.serve()
             until(lambda: not site.scalar("SELECT count(*) FROM evaluations_job"))
             times = {
-                label: _p95(site, entry["address"], rig.scaled(1, 0.3))
+                label: _p95(site, entry["address"], rig.scaled(0.5, 0.1))
                 for label, entry in found.items()
             }
             charted = {e["pattern"]: e["address"] for e in reversed(found.values()) if e["charts"]}
             charts = first_charts(site, charted)
-            writes = {} if rig.match else _writes(site, rig.config(setting.size))
+            writes = _writes(site, rig.config(setting.size)) if rig.match in "/api/v1/" else {}
         columns[str(setting)] = {
             **{label: f"{_marked(ms)} ({found[label]['queries']})" for label, ms in times.items()},
             **{label: f"{ms:,.0f}" for label, ms in writes.items()},

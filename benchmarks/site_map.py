@@ -36,7 +36,7 @@ FILTERED = [
     f"chains/{EVERY_ROUTE}/export/portkey",
 ]
 NOT_TIMED = ("setup", "static/")  # One is spent once there is an admin; the other is files.
-VALUES_A_FILTER = 4
+VALUES_A_FILTER = 8  # Enough for every time range.
 
 _PARAMETER = re.compile(r"<(?:\w+:)?(\w+)>")
 _LINK = re.compile(r'(?:href|hx-get|data-[\w-]+)="([/?][^"#]*)')
@@ -63,6 +63,8 @@ def explore(token: str, cookie: str) -> dict[str, Any]:
         query = parse_qsl(urlsplit(address).query)
         kind = (pattern, *sorted(key for key, _ in query))
         label = "/" + pattern + "?" * bool(query) + "&".join(_shown(*pair) for pair in query)
+        if len(query) > 1 and {"range", "page"} & dict(query).keys():
+            continue  # Each is timed alone; their products would take minutes.
         if address in seeds and label in found:
             label = address
         if label in found or variants.get(kind, 0) >= VALUES_A_FILTER:
@@ -104,7 +106,8 @@ def _pattern_of(address: str) -> str | None:
 
 def _shown(key: str, value: str) -> str:
     """Short values, such as a range, tell addresses apart. Names and cursors differ by data set."""
-    return f"{key}={value if re.fullmatch(r'[0-9]+[a-z]|[a-z]{1,8}', value) else '…'}"
+    is_choice = key != "subject" and re.fullmatch(r"[0-9]+[a-z]+|[a-z]{1,8}", value)
+    return f"{key}={value if is_choice else '…'}"
 
 
 def _examples() -> dict[str, object]:
