@@ -83,9 +83,14 @@ class Site:
     def serve(self, *options, command="serve"):
         until(lambda: not listens(self.port))
         self.server = self.start(command, "--port", self.port, *options)
-        until(lambda: self.server.poll() is not None or listens(self.port), every=0.02)
+        until(lambda: self.server.poll() is not None or self._answers(), every=0.02)
         assert self.server.poll() is None, self.log
         return self.server
+
+    def _answers(self):
+        """The port is open for an instant before that, while Granian tries it."""
+        with suppress(httpx2.TransportError):
+            return listens(self.port) and httpx2.get(f"{self.url}/healthz", timeout=60).is_success
 
     def stop(self, process=None, how=signal.SIGTERM):
         process = process or self.server
