@@ -60,7 +60,7 @@ class Metronome(beat.Scheduler):  # type: ignore[misc]
             queued = self.redis.llen(QUEUE)
         except RedisError as error:
             return warn_of_outage("Redis", error)
-        if queued < MAX_QUEUED:  # type: ignore[operator]
+        if queued < MAX_QUEUED:
             super().apply_entry(entry, producer)
         return _show_life()
 

@@ -13,9 +13,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.conf import settings
-from granian import Granian
+from django.db import connections
 from granian.constants import HTTPModes, Interfaces
-from granian.server.mp import WorkerProcess
+from granian.server.mp import MPServer, WorkerProcess
 
 from controlplane import accounts, database
 from controlplane.background import Background
@@ -49,8 +49,8 @@ def serve(*, host: str, port: int, workers: int, once_listening: Callable[[str],
         background.start()
         surviving_outages(once_listening)(url)
 
-    class Server(Granian):
-        def startup(self, *arguments: Any) -> None:  # type: ignore[override]
+    class Server(MPServer):
+        def startup(self, *arguments: Any) -> None:
             with _forking_if_safe():
                 super().startup(*arguments)  # type: ignore[no-untyped-call]
             threading.Thread(target=after_start, name="start", daemon=True).start()
@@ -86,7 +86,7 @@ def welcome(url: str) -> None:
     print(f"Routeproof is serving at {url}", flush=True)
     if code := accounts.setup_code():
         print(f"Create the admin with this one-time link: {url}/setup?code={code}", flush=True)
-    database.connections.close_all()
+    connections.close_all()
 
 
 @contextmanager
@@ -106,7 +106,9 @@ def _free_address(host: str, port: int) -> str:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        socket.create_server(address, family=family).close()
+        with socket.socket(family) as trial:  # Not listening, or a watcher would take it for us.
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            trial.bind(address)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise Invalid(("", f"Port {port} is in use. Choose another with --port.")) from None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
+from django.db import DataError, InterfaceError, OperationalError
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
@@ -17,8 +17,11 @@ from routes.validation import Invalid
 def respond(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, OperationalError | InterfaceError):
         return Response({"detail": DATABASE_AWAY}, 503, headers={"Retry-After": "5"})
+    if isinstance(error, DataError | OverflowError):  # Such as a time zone of +16:24.
+        error = Invalid(("", "A number, a time or some text in the request is out of range."))
     if isinstance(error, ValidationError) and isinstance(error.detail, dict):
-        error = Invalid(*((at, " ".join(map(str, said))) for at, said in error.detail.items()))
+        found = error.detail.items()
+        error = Invalid(*((str(at), " ".join(map(str, said))) for at, said in found))
     if not isinstance(error, Invalid):
         return exception_handler(error, context)
     status = 404 if isinstance(error, Unknown) else 409 if isinstance(error, Conflict) else 400

@@ -69,7 +69,7 @@ class PollLayer:
         token, edition = self.memory.tokens.get(digest), self.memory.chains.get(name)
         if not token or (token.expires_at and token.expires_at.timestamp() <= time.time()):
             return None
-        return edition and (token, edition)
+        return (token, edition) if edition else None
 
     async def _send(
         self, send: Send, answer: Answer, held: bool, asked: dict[bytes, bytes]

@@ -67,7 +67,9 @@ class Memory:
         }
         changed = (digests.keys() | self.chains.keys()) - chains.keys()
         rows = served.filter(chain__name__in=changed)
-        for name, *edition in rows.values_list("chain__name", "version", "digest", "document"):
-            chains[name] = Edition(*edition)
+        for name, version, digest, document in rows.values_list(
+            "chain__name", "version", "digest", "document"
+        ):
+            chains[name] = Edition(version, digest, document)
         self.chains = chains
         return changed

@@ -73,8 +73,10 @@ def test_fifty_kills_lose_nothing_that_was_acknowledged(either_site, simulator):
     for kill in range(KILLS):
         server = site.serve()
         check()
+        before = len(batches)
         with meanwhile(*map(unless_cut_off, [operate, report, poll]), every=0.002):
-            time.sleep(dice.uniform(0.05, 0.9))
+            until(lambda before=before: len(batches) > before, every=0.01)
+            time.sleep(dice.uniform(0, 0.6))
             # Half the time the parent alone, whose web process must then follow it.
             (os.killpg if kill % 2 else os.kill)(server.pid, signal.SIGKILL)
             server.wait()

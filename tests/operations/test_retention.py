@@ -52,7 +52,8 @@ def test_passes_go_first_then_failures_then_charts_and_a_blocks_evidence_never(w
         (395, set()),
     ]:
         assert gone <= left
-        assert left_after(days) == (left := left - gone), days
+        left -= gone
+        assert left_after(days) == left, days
     assert {"tool-contract 3600", "live:main 86400"} <= left
     assert left_after(398) == set()
     assert set(ProbeTranscript.objects.values_list("pk", flat=True)) == exhibits
