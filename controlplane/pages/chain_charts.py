@@ -23,7 +23,7 @@ from routes.specs import ChainSpec
 
 MARKS = 60  # Of each kind, the latest.
 LABELLED = 12  # Past this many, names on a scatter only hide each other.
-_MARK_ROW = 1.09
+_LEADER_ROW, _BLOCK_ROW = 1.07, 1.13  # Above the lines, and apart: one often causes the other.
 
 Mark = tuple[datetime, str]
 
@@ -44,13 +44,13 @@ def quality_over_time(
     traces = [_line(name, lines[ids[name]], styles.get(name)) for name in drawn]
     traces.sort(key=lambda trace: trace["showlegend"])
     traces += [
-        _marks("New first hop", leaders, "diamond", "muted"),
-        _marks("Block", [mark for _, mark in blocks], "x", "breach"),
+        _marks("New first hop", leaders, "diamond", "muted", _LEADER_ROW),
+        _marks("Block", [mark for _, mark in blocks], "x", "breach", _BLOCK_ROW),
     ]
     return figure(
         traces,
         time_axis(window, (min(trace["x"]) for trace in traces if trace["x"])),
-        SHARE_AXIS | {"range": [-0.04, _MARK_ROW + 0.05]},
+        SHARE_AXIS | {"range": [-0.04, _BLOCK_ROW + 0.04]},
         shapes=[rule("", x=at.timestamp()) for _, (at, _) in blocks[:10]],
     )
 
@@ -60,15 +60,21 @@ def _line(name: str, points: list[history.Point], style: int | None) -> Figure:
     if style is not None:
         line = {"color": f"series-{style}", "width": 1.8, "dash": DASHES[style % len(DASHES)]}
     return {
-        "name": label(name),
+        "name": label(_short(name)),
+        "meta": label(name),
         "uid": name.encode().hex(),  # What the legend hid stays hidden through a refresh.
         "x": [point.at for point in points],
         "y": [round(point.quality, 3) for point in points],
         "mode": "lines" if len(points) > 3 else "lines+markers",
         "line": line,
         "showlegend": style is not None,
-        "hovertemplate": "%{fullData.name}: %{y:.1%}<br>%{x}<extra></extra>",
+        "hovertemplate": "%{meta}: %{y:.1%}<br>%{x}<extra></extra>",
     }
+
+
+def _short(name: str) -> str:
+    """Long names tend to differ at their ends, so the middle goes."""
+    return name if len(name) <= 26 else f"{name[:13]}…{name[-12:]}"
 
 
 def _blocks(books: Books, chain: ChainSpec, window: history.Window) -> list[tuple[str, Mark]]:
@@ -91,12 +97,12 @@ def _leader_changes(chain: ChainSpec, window: history.Window) -> list[Mark]:
     ]
 
 
-def _marks(name: str, marks: list[Mark], symbol: str, colour: str) -> Figure:
+def _marks(name: str, marks: list[Mark], symbol: str, colour: str, row: float) -> Figure:
     return {
         "name": name,
         "uid": symbol,
         "x": [at.timestamp() for at, _ in marks],
-        "y": [_MARK_ROW] * len(marks),
+        "y": [row] * len(marks),
         "mode": "markers",
         "marker": {"symbol": symbol, "color": colour, "size": 9},
         "hovertext": [label(text) for _, text in marks],
@@ -145,7 +151,7 @@ def _label_sides(rows: Sequence[Explanation], decades: float) -> dict[str, str]:
     taken = [(x, y, 0.015) for x, y in dots.values()]  # Centres, and half of each width.
     sides = {}
     for name, (x, y) in dots.items():
-        half = 0.009 * len(name)
+        half = 0.009 * len(_short(name))
         for side, at in {
             "top center": (x, y + 0.07),
             "bottom center": (x, y - 0.07),
@@ -173,7 +179,7 @@ def _dots(
             "color": colour if sides else f"{colour}/0.7",
             "size": 10 if sides else 7,
         },
-        "text": [label(row.route) if sides.get(row.route) else "" for row in rows],
+        "text": [label(_short(row.route)) if sides.get(row.route) else "" for row in rows],
         "textposition": [sides.get(row.route) or "top center" for row in rows],
         "textfont": {"color": "text"},
         "cliponaxis": False,

@@ -1,5 +1,6 @@
 """History for charts and strips, in a fixed number of queries and a bounded number of points."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import BigIntegerField, Count, Func, Max, QuerySet, Sum
+from django.db.models import BigIntegerField, Count, Func, Max, Min, QuerySet, Sum
 from django.http import HttpRequest
 from django.utils import timezone
 
@@ -65,6 +66,13 @@ class Window:
     def probes(self, routes: Collection[int], suite: str) -> QuerySet[Probe]:
         return Probe.objects.filter(route_id__in=routes, suite=suite, at__gte=self.since)
 
+    def step(self, routes: Collection[int], parts: int) -> int:
+        """Seconds a part. Probes that began lately get finer parts, in halvings."""
+        probes = Probe.objects.filter(route_id__in=routes, at__gte=self.since)
+        first = probes.aggregate(first=Min("at"))["first"] or self.since
+        halvings = int(math.log2(self.seconds / max(60, (self.now - first).total_seconds())))
+        return max(1, (self.seconds >> max(0, halvings)) // parts)
+
 
 class Point(NamedTuple):
     at: int
@@ -94,7 +102,7 @@ def quality_lines(routes: Collection[int], source: str, window: Window) -> dict[
     rows: Any
     if window.is_raw(source):
         scored = window.probes(routes, source).exclude(quality=None)
-        slots = scored.values("route_id", slot=Epoch("at") / (window.seconds // LINE_POINTS))
+        slots = scored.values("route_id", slot=Epoch("at") / window.step(routes, LINE_POINTS))
         last = slots.annotate(last=Max("pk")).values("last")
         rows = Probe.objects.filter(pk__in=last).annotate(time=Epoch("at"))
     else:
@@ -115,7 +123,7 @@ def buckets(route: int, source: str, window: Window) -> list[Bucket]:
             )
             for r in window.rollups([route]).filter(source=source).order_by("start")
         ]
-    step = window.seconds // BARS
+    step = window.step([route], BARS)
     groups = window.probes([route], source).values("reason", slot=Epoch("at") / step)
     totals = groups.annotate(
         count=Count("pk"),

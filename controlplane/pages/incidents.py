@@ -15,7 +15,7 @@ from controlplane.pages.access import actor, page
 from controlplane.pages.chains import heading
 from controlplane.pages.forms import filled, paged, show_form, whole_number
 from evaluations import controls
-from evaluations.models import Probe
+from evaluations.models import Job, Probe
 from routes.catalog import catalog
 from routes.models import Block
 from routes.validation import Invalid
@@ -66,7 +66,8 @@ def _last_tests(blocks: Sequence[Block]) -> dict[int, dict[str, Any]]:
     tallies = runs.annotate(
         last=Max("at"), total=Count("pk"), passes=Count("pk", filter=Q(outcome="pass"))
     )
-    return {tally["route_id"]: dict(tally) for tally in tallies.order_by("last")}
+    running = set(Job.objects.exclude(run="").values_list("run", flat=True).distinct())
+    return {t["route_id"]: {**t, "running": t["run"] in running} for t in tallies.order_by("last")}
 
 
 @page(GET=OPERATORS, POST=OPERATORS)

@@ -64,7 +64,7 @@ def _rows(books: Books, served: Sequence[Served]) -> list[dict[str, object]]:
     for chain in chains:
         spec = books.catalog.chains[chain.chain].spec
         if chain.hops and (route := books.catalog.routes.get(chain.hops[0].route)):
-            keys[chain.chain] = (route.pk, source_of(spec))
+            keys[chain.chain] = (route.pk, source_of(spec) if spec.kind == "quality" else "")
             probed[chain.chain] = (route.pk, PING if spec.kind == "liveness" else spec.suite)
     trends = _trends(books, set(keys.values()))
     reasons = recent_reasons(set(probed.values()))
@@ -80,7 +80,7 @@ def _rows(books: Books, served: Sequence[Served]) -> list[dict[str, object]]:
     ]
 
 
-def _trends(books: Books, keys: set[tuple[int, str]]) -> dict[tuple[int, str], str]:
+def _trends(books: Books, keys: set[tuple[int, str]]) -> dict[tuple[int, str], list[str]]:
     """The points of a line in a box that is 100 by 100, for each route and source."""
     since = books.moment - TREND
     rollups = Rollup.objects.filter(
@@ -93,6 +93,5 @@ def _trends(books: Books, keys: set[tuple[int, str]]) -> dict[tuple[int, str], s
     rows = rollups.values_list("route_id", "source", "start", "quality")
     for route, source, start, quality in sorted(row for row in rows if row[3] is not None):
         x, y = 100 * ((start - since) / TREND), 100 * (1 - (quality or 0))
-        # A level step for each hour, so that a single hour shows too.
-        points[route, source].append(f"{x:.1f},{y:.1f} {min(100, x + 2):.1f},{y:.1f}")
-    return {key: " ".join(line) for key, line in points.items()}
+        points[route, source].append(f"{x:.1f},{y:.1f}")
+    return points

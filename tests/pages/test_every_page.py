@@ -15,6 +15,7 @@ from tests.support.server import Site, config_for
 from tests.support.waiting import until
 
 MARKUP = '"></script><a href="/xss">x</a><img src=/xss>'
+LONG = "a-long-name.with-a-version-2030-01-01:free@some-host-in-europe-west-4"
 SUITE = {
     "name": "orders",
     "cases": [
@@ -60,7 +61,9 @@ def busy(browser, tmp_path_factory):
         simulator.set("flaky", Behaviour(pass_rate=0.7))
         hollow = {"name": "hollow", "provider": "odd", "model": MARKUP, "capabilities": ["tools"]}
         good = {"name": "good", "labels": {MARKUP: MARKUP}}
-        config = config_for(simulator, [good, "flaky", hollow], chain={"latency_budget_ms": 9_000})
+        config = config_for(
+            simulator, [good, "flaky", hollow, LONG], chain={"latency_budget_ms": 9_000}
+        )
         config["providers"].append(
             {"name": "odd", "base_url": f"http://127.0.0.1:{model.server_port}"}
         )
@@ -118,7 +121,7 @@ def test_axe_finds_no_serious_problem_on_any_page_light_or_dark(browser, busy):
                 for problem in Axe().run(page).response["violations"]
                 if problem["impact"] in ("serious", "critical")
             ]
-    assert found == []
+    assert not found, "\n".join(map(str, found))
 
 
 def test_markup_stays_text_and_no_page_is_wider_than_a_phone(browser, busy):
@@ -128,7 +131,7 @@ def test_markup_stays_text_and_no_page_is_wider_than_a_phone(browser, busy):
             """() => !document.querySelector("[src='/xss'], [*|href='/xss']")"""
         ), path
         assert page.evaluate("() => document.documentElement.scrollWidth") <= 390, path
-        if MARKUP in page.locator("main").inner_text():
+        if MARKUP in page.locator("main").first.inner_text():
             showing.add(path)
     transcripts = {path for path in busy[1] if path.startswith("/probes/")}
     assert showing >= {
@@ -159,7 +162,9 @@ def test_an_inline_script_does_not_run(browser, busy):
         page.goto("/login")
         ran = page.evaluate(
             """() => {
-                document.body.appendChild(document.createElement("script")).text = "window.ran = true";
+                const script = document.createElement("script");
+                script.text = "window.ran = true";
+                document.body.append(script);
                 return window.ran;
             }"""
         )

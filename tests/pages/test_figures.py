@@ -81,8 +81,14 @@ def test_a_busy_routes_line_is_thinned_and_ends_on_its_last_score(world, signed_
     now, route = timezone.now(), catalog().route("good")
     Probe.objects.bulk_create(
         Probe(
-            route=route, suite="tool-contract", outcome="pass", reason="ok",
-            at=now - timedelta(seconds=3_000 - n), quality=n / 3_000, low=0, high=1,
+            route=route,
+            suite="tool-contract",
+            outcome="pass",
+            reason="ok",
+            at=now - timedelta(seconds=3_000 - n),
+            quality=n / 3_000,
+            low=0,
+            high=1,
         )
         for n in range(3_001)
     )

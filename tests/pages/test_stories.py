@@ -62,9 +62,7 @@ def test_a_hollow_leader_is_blocked_read_tested_and_unblocked(browser, site, sim
     simulator.set("spare", Behaviour(pass_rate=0.8))
     site.apply(config_for(simulator, ["leader", "spare"]))
     site.serve()
-    until(
-        lambda: [(h["route"], h["measured"]) for h in site.chain()["hops"]][0] == ("leader", True)
-    )
+    until(lambda: site.hops()[0] == "leader" and all(h["measured"] for h in site.chain()["hops"]))
     with visit(browser, site, role="operator") as page:
         simulator.set("leader", Behaviour(fault="no_tool_call"))
         follow(page, "leader is blocked")  # With no reload: the overview refreshes itself.
@@ -153,8 +151,8 @@ def test_a_refresh_keeps_scroll_focus_zoom_and_typing_and_says_when_it_fails(
 
         press(page, "Reset zoom")
         page.wait_for_function(
-            "zoomed => document.getElementById('over-time').layout?.xaxis.range[0] < zoomed",
-            arg=before[2][0],
+            "zoomed => document.getElementById('over-time').layout?.xaxis.range[1] > zoomed",
+            arg=before[2][1],
         )
         follow(page, "Audit log")
         local = datetime.fromisoformat(block["at"]).astimezone(timezone(timedelta(hours=5.5)))
