@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 import threading
+from importlib import import_module
 from typing import Any, cast
 
 from a2wsgi import WSGIMiddleware
@@ -23,6 +24,16 @@ def _stop_with(parent: Any) -> None:
     os._exit(1)
 
 
+def _import_drf_without_extras() -> None:
+    """It would load whichever of these is installed: 20 MB, for features that we do not use."""
+    extras = {"django.contrib.postgres", "markdown", "pygments", "requests"} - sys.modules.keys()
+    sys.modules.update(dict.fromkeys(extras, cast(Any, None)))
+    import_module("rest_framework.compat")
+    for name in extras:
+        del sys.modules[name]
+
+
+_import_drf_without_extras()
 if _parent := multiprocessing.parent_process():
     threading.Thread(target=_stop_with, args=[_parent], name="parent", daemon=True).start()
 

@@ -15,6 +15,12 @@ _MIGRATION_LOCK = 0x526F7574  # Any number that other users of the database do n
 
 
 def migrate() -> None:
+    if connection.vendor == "postgresql":
+        # The pool would only time out. This says why, as for a wrong password.
+        with connection.wrap_database_errors:
+            import psycopg
+
+            psycopg.connect(**connection.get_connection_params()).close()
     with _alone():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):

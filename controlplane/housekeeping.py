@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from axes.models import AccessAttempt
 from django.conf import settings
 from django.contrib.sessions.models import Session
+from django.db import connection
 from django.utils import timezone
 
 from controlplane.models import Delivery, Gateway, Incident
@@ -22,6 +23,7 @@ def sweep() -> None:
     """Safe beside any other work, and on several servers at once."""
     for rows in _expired(timezone.now()):
         retention.discard(rows)
+    connection.close()  # It might not last until the next sweep.
 
 
 def _expired(now: datetime) -> Iterator[Rows]:

@@ -134,8 +134,22 @@ class _Loader:
 
     def flush(self) -> None:
         key, *others = (str(field.column) for field in self.fields)
-        upsert(self.model, [key], others, self.rows)
+        if connection.vendor == "postgresql" and self.model is not Pulse:
+            self.copy([key, *others])
+        else:
+            upsert(self.model, [key], others, self.rows)
         self.rows, self.size = [], 0
+
+    def copy(self, columns: list[str]) -> None:
+        """Several times faster than inserting."""
+        table, *names = map(connection.ops.quote_name, [self.model._meta.db_table, *columns])
+        with (
+            connection.cursor() as cursor,
+            connection.wrap_database_errors,
+            cursor.copy(f"COPY {table} ({', '.join(names)}) FROM STDIN") as copy,
+        ):
+            for row in self.rows:
+                copy.write_row(row)
 
 
 def _reader(field: "Field[Any, Any]") -> Callable[[Any], Any] | None:

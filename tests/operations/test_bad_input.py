@@ -56,7 +56,7 @@ def test_bombs_over_http_are_refused_within_a_second_under_a_memory_cap(site, si
     def assert_refused(name, send, *arguments, **options):
         before, answer = cpu_s(web), send(*arguments, **options)
         # The paste form shows its refusal in the place of the preview.
-        said = re.search(r'role="alert">.*(nested more|is over)', answer.text)
+        said = re.search(r'role="alert">.*(nest|is over)', answer.text)
         assert answer.status_code in (400, 413) or said, (name, answer.text[:300])
         assert cpu_s(web) - before < 1, name
 

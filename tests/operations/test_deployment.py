@@ -210,3 +210,10 @@ def test_a_bad_setting_is_named(site, setting):
     site.env[f"ROUTEPROOF_{setting}"] = "nonsense"
     done = site.run("status", check=False)
     assert done.returncode and setting in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_database_that_refuses_us_is_quoted_without_the_password(site, postgres):
+    url = postgres.url("missing").replace("postgres@", "postgres:hunter2@")
+    site.env["ROUTEPROOF_DATABASE_URL"] = url
+    said = site.run("serve", "--port", site.port, check=False).stderr
+    assert '"missing" does not exist' in said and "hunter2" not in said and "Traceback" not in said
