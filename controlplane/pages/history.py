@@ -18,7 +18,7 @@ from evaluations.models import Probe, Rollup
 from routes.specs import ChainSpec
 
 RANGES = {"1h": 1, "6h": 6, "24h": 24, "7d": 7 * 24, "30d": 30 * 24, "90d": 90 * 24}
-LINE_POINTS, BARS = 180, 24
+LINE_POINTS, CHART_POINTS, BARS = 180, 1_000, 24
 STRIP = 20
 
 
@@ -101,8 +101,9 @@ def source_of(chain: ChainSpec) -> str:
 def quality_lines(routes: Collection[int], source: str, window: Window) -> dict[int, list[Point]]:
     rows: Any
     if window.is_raw(source):
+        points = min(LINE_POINTS, CHART_POINTS // max(1, len(routes)))
         scored = window.probes(routes, source).exclude(quality=None)
-        slots = scored.values("route_id", slot=Epoch("at") / window.step(routes, LINE_POINTS))
+        slots = scored.values("route_id", slot=Epoch("at") / window.step(routes, points))
         last = slots.annotate(last=Max("pk")).values("last")
         rows = Probe.objects.filter(pk__in=last).annotate(time=Epoch("at"))
     else:
