@@ -1,6 +1,7 @@
 import pytest
 
 from tests.operations.support import Webhook
+from tests.support.clockwork import clockwork
 from tests.support.server import Site
 
 
@@ -9,6 +10,12 @@ def webhook():
     with Webhook() as hook:
         yield hook
         hook.shutdown()
+
+
+@pytest.fixture
+def world(transactional_db, simulator):
+    with clockwork(simulator) as running:
+        yield running
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -7,9 +7,10 @@ import pytest
 
 from controlplane.alerts import channels, incidents, messages
 from controlplane.alerts.courier import service_for
-from controlplane.attention import Problem
+from controlplane.attention import Problem, problems
 from controlplane.demo.simulator import Behaviour
 from controlplane.models import Delivery
+from evaluations.books import Books
 from tests.operations.support import Webhook, signed_in, sql
 from tests.support.server import config_for
 from tests.support.waiting import until
@@ -28,11 +29,11 @@ def lasting(db, settings):
     now = datetime(2030, 1, 1, tzinfo=UTC)
     outlets = list(channels.outlets().values())
 
-    def hold(seconds, *problems, step=2):
+    def hold(seconds, *found, step=2):
         nonlocal now
         new = Delivery.objects.filter(at__gte=now, channel=outlets[0].name).order_by("pk")
         for _ in range(seconds // step):
-            incidents.follow(problems, outlets, url="https://rp.example", now=now)
+            incidents.follow(found, outlets, url="https://rp.example", now=now)
             now += timedelta(seconds=step)
         return [delivery.title for delivery in new]
 
@@ -84,6 +85,15 @@ def test_pagerduty_is_paged_once_and_the_page_closes_with_its_last_problem(lasti
     assert (page.tone, end.tone) == ("warning", "resolved")
     opened, closed = (service_for("pagerduty://a@b", row.thread) for row in (page, end))
     assert closed.action == "map" and closed.dedup == opened.dedup is not None
+
+
+def test_a_drop_in_the_first_hops_quality_is_told_though_the_order_holds(world, simulator, lasting):
+    world.set_up(["only"])
+    world.run(4 * 3_600)
+    assert problems(Books()) == []
+    simulator.set("only", Behaviour(pass_rate=0.3))
+    world.run(2 * 3_600)
+    assert lasting(20, *problems(Books())) == ["Quality dropped in main"]
 
 
 def test_other_peoples_text_can_neither_mention_nor_link_nor_add_a_line():

@@ -4,13 +4,17 @@ import base64
 import json
 import re
 import resource
+import socket
 import subprocess
 import sys
+from contextlib import ExitStack, suppress
 
+import httpx2
 import psutil
 import pytest
 
 from controlplane.api import backlog
+from controlplane.bodies import MAX_HELD_BYTES
 from tests.operations.support import batch, signed_in, sql
 from tests.support.server import config_for
 from tests.support.waiting import until
@@ -101,6 +105,25 @@ def test_a_filter_that_the_database_cannot_hold_is_no_server_error(either_site):
     ):
         for resource_name in ("blocks", "events"):
             assert either_site.api.get(f"/{resource_name}", params=query).status_code < 500, query
+
+
+def test_stalled_uploads_cannot_take_all_memory_or_keep_an_operator_out(site, simulator):
+    site.apply(config_for(simulator, ["a"], probing={"per_route_per_hour": 0}))
+    site.serve()
+    head = b"POST /api/v1/reports HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
+
+    def large_report():
+        with suppress(httpx2.TransportError):  # A refusal may come while it is still sending.
+            return site.api.post("/reports", json=batch("a", 500)).status_code
+
+    with ExitStack() as uploads:
+        # Together they come to just under the limit, so that the server holds them all.
+        for _ in range(MAX_HELD_BYTES // (4 * MB)):
+            upload = uploads.enter_context(socket.create_connection(("127.0.0.1", site.port)))
+            upload.sendall(head % (5 * MB) + b" " * (4 * MB - 100))
+        until(lambda: large_report() == 429)
+        assert site.api.post("/routes/a/block", json={"reason": "Now."}).status_code == 200
+    until(lambda: large_report() == 202)
 
 
 def test_reports_are_turned_away_while_too_many_wait(site):

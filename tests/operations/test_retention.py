@@ -1,7 +1,6 @@
 import time
 from datetime import timedelta
 
-import pytest
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
@@ -11,13 +10,21 @@ from controlplane.models import Delivery, Gateway
 from evaluations import retention
 from evaluations.models import Probe, ProbeTranscript, ReportBatch, Rollup
 from routes.models import Block, Event, Route, Served, Snapshot
-from tests.support.clockwork import attempt, clockwork
+from tests.operations.support import probe_count, sql
+from tests.support.clockwork import attempt
+from tests.support.server import config_for
+from tests.support.waiting import until
 
 
-@pytest.fixture
-def world(transactional_db, simulator):
-    with clockwork(simulator) as running:
-        yield running
+def test_a_running_server_deletes_what_has_expired(either_site, simulator):
+    site = either_site
+    site.apply(config_for(simulator, ["a"], probing={"per_route_per_hour": 0}))
+    site.run("probe")
+    sql(site, "UPDATE evaluations_probe SET at = '2001-01-01 00:00:00' WHERE id > 2")
+    assert probe_count(site) > 2
+    site.serve()
+    until(lambda: probe_count(site) == 2)
+    assert sql(site, "SELECT COUNT(*) FROM evaluations_probetranscript") == [(2,)]
 
 
 def test_passes_go_first_then_failures_then_charts_and_a_blocks_evidence_never(world, simulator):
