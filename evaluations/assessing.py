@@ -1,5 +1,6 @@
 """Hands `routes` each route's standing in a chain, and has the result published."""
 
+import math
 from collections.abc import Collection
 from datetime import UTC, datetime
 
@@ -15,6 +16,7 @@ from routes.requirements import Exclusion, unmet
 from routes.specs import ChainSpec
 from routes.standing import Service, Standing
 
+WITNESS_GRACE_S = 60
 REVIEW_S = 1800  # Evidence fades, so even a chain with no news is looked at this often.
 
 
@@ -34,7 +36,8 @@ def republish(books: Books, chains: Collection[Chain], cause: str) -> None:
         lapses = [
             live.next_lapse(state, books.now) for state in books.live.group(chain.pk).values()
         ]
-        review_at = datetime.fromtimestamp(min([books.now + REVIEW_S, *lapses]), UTC)
+        times = [books.now + REVIEW_S, _unwitnessed_from(books, chain), *lapses]
+        review_at = datetime.fromtimestamp(min(at for at in times if at > books.now), UTC)
         row = served.get(chain.pk) or Served(chain_id=chain.pk)
         publish(row, rankings[chain.name], cause=cause, review_at=review_at)
 
@@ -72,7 +75,6 @@ def _assess(
     evidence: dict[str, Evidence] = {}
     services: dict[str, Service] = {}
     exclusions: dict[str, Exclusion | None] = {}
-    breaching = False
     for member in members:
         route = member.route
         track, seen = books.tracks.read(route.pk, member.suite), reported.get((chain.pk, route.pk))
@@ -86,11 +88,6 @@ def _assess(
         else:
             on_suite = member.suite == spec.suite or spec.kind == "liveness"
             evidence[route.name] = track.evidence if on_suite else Evidence()
-        # Had there been a witness, it would be blocked by now.
-        tripped = track.evidence.test.tripped or bool(
-            seen and seen.breaches.tripped and seen.fresh_slots(books.now)
-        )
-        breaching |= tripped and not exclusions[route.name] and spec.kind != "liveness"
 
     pool = [name for name, exclusion in exclusions.items() if not exclusion]
     scores = score_chain(
@@ -107,8 +104,31 @@ def _assess(
     }
     prefer = _preferences(spec, candidates)
     return rank(
-        spec, candidates, previous=previous, pinned=pinned, prefer=prefer, breaching=breaching
+        spec,
+        candidates,
+        previous=previous,
+        pinned=pinned,
+        prefer=prefer,
+        breaching=_unwitnessed_from(books, chain) <= books.now,
     )
+
+
+def _unwitnessed_from(books: Books, chain: Chain) -> float:
+    """Rule 6: from when the chain is degraded. A tripped route that had a witness is blocked."""
+    if chain.spec.kind == "liveness":
+        return math.inf
+    tests, reported = [], books.live.group(chain.pk)
+    for member in books.coverage.members[chain.name]:
+        if member.exclusion or books.block_in(chain.spec, member.route):
+            continue
+        seen = reported.get((chain.pk, member.route.pk))
+        if seen and seen.breaches.tripped and seen.fresh_slots(books.now):
+            return 0
+        evidence = books.tracks.read(member.route.pk, member.suite).evidence
+        tests += [evidence.test] if evidence.samples else []
+    since = min((test.suspect_since or 0 for test in tests if test.tripped), default=math.inf)
+    # While some route looks sound, it is about to be asked, and will most likely bear witness.
+    return since + WITNESS_GRACE_S * any(not test.level for test in tests)
 
 
 def _exclusion(

@@ -100,12 +100,13 @@ def _count_probe(
     if result.cost_usd or verdict.outcome in SCORED:
         track.cost_usd = max(result.cost_usd, 0.98 * (track.cost_usd or 0.0))
 
-    able = books.abilities.edit(route.pk)
-    before = able.refuted
-    abilities.observe_probe(
-        able, verdict, at=result.at, streamed=result.streamed, owed_calls=result.owed_calls
-    )
-    _note_refutations(books, route, before)
+    if job.suite != PING:  # A hollow route passes pings, so they can vouch for neither mode.
+        able = books.abilities.edit(route.pk)
+        before = able.refuted
+        abilities.observe_probe(
+            able, verdict, at=result.at, streamed=result.streamed, owed_calls=result.owed_calls
+        )
+        _note_refutations(books, route, before)
     return own_score(track.evidence, result.at) if verdict.outcome in SCORED else None
 
 

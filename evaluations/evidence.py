@@ -24,14 +24,14 @@ CEILING = THRESHOLD + 1
 CLEARED = 8.5
 
 
-class Seen(Struct, frozen=True, array_like=True):
+class Seen(Struct, frozen=True, array_like=True, gc=False):
     at: float
     started: float
     case: str
     outcome: Outcome
 
 
-class CaseRecord(Struct, array_like=True):
+class CaseRecord(Struct, array_like=True, gc=False):
     """How a route does on one case, as far as it bears on being a witness."""
 
     runs: float = 0.0

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from controlplane.demo.simulator import Behaviour
 from evaluations import controls
+from routes.models import Event, Snapshot
 from routes.validation import Invalid
 from tests.support.clockwork import attempt
 from tests.support.server import config_for
@@ -201,3 +202,24 @@ def test_a_reported_breach_brings_probes_forward(world):
     world.report([[attempt(last, "no_tool_call")]])
     world.run(5)
     assert world.probes(last) > before
+
+
+def test_a_chain_is_not_degraded_while_a_witness_is_being_asked(world, simulator):
+    world.set_up(["a", "b"])
+    world.run(900)
+    simulator.set(world.hops()[0], HOLLOW)
+    world.run(1_800, until=world.blocked)
+
+    assert len(world.blocked()) == 1
+    assert set(Snapshot.objects.values_list("status", flat=True)) == {"ok"}
+
+
+def test_passing_pings_do_not_strike_out_a_hollow_routes_breaches(world, simulator):
+    simulator.set("hollow", HOLLOW)
+    world.set_up(["good", "hollow"])
+    world.apply({"chains": [{"name": "ping", "kind": "liveness"}]})
+    world.run(3_600)
+
+    assert world.skips() == {"hollow": "blocked"}
+    assert world.explained()["hollow"].samples >= 6
+    assert not Event.objects.filter(action="route.capability_refuted").exists()
