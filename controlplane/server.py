@@ -1,6 +1,7 @@
 """Runs the web processes, and the background work in their parent."""
 
 import errno
+import gc
 import logging
 import os
 import resource
@@ -71,6 +72,7 @@ def serve(*, host: str, port: int, workers: int, once_listening: Callable[[str],
         log_enabled=False,
     )
     database.disconnect()
+    gc.freeze()  # Collections then skip what is loaded, and forks go on sharing its pages.
     status = 0
     try:
         server.serve()

@@ -42,10 +42,9 @@ class HasRole(BasePermission):
 
 
 class Endpoint(APIView):
-    """`roles` says who may use each method. A method that it leaves out is open to nobody."""
-
     authentication_classes = [BearerToken]
     permission_classes = [HasRole]
+    # Who may use each method. A method that is left out is open to nobody.
     roles: ClassVar[dict[str, frozenset[str]]] = {}
 
     @property

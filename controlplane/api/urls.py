@@ -20,26 +20,26 @@ def _resources() -> list[URLPattern]:
         collection, member = config.resource(kind)
         patterns += [
             path(f"{kind}s", collection.as_view()),
-            path(f"{kind}s/<name>", member.as_view()),
+            path(f"{kind}s/<str:name>", member.as_view()),
         ]
     return patterns
 
 
 urlpatterns = [
     path("reports", gateways.Reports.as_view(throttle_classes=[ReportBacklog])),
-    path("chains/<name>/current", gateways.Current.as_view()),
-    path("chains/<name>/export/<gateway>", gateways.Export.as_view()),
-    path("chains/<name>/ranking", insight.ChainRanking.as_view()),
-    path("chains/<name>/comparison", insight.ChainComparison.as_view()),
-    path("chains/<name>/versions", records.Versions.as_view()),
-    path("chains/<name>/versions/<int:version>", records.VersionDetail.as_view()),
-    path("chains/<name>/pin", controls.PinChain.as_view()),
-    path("chains/<name>/unpin", controls.UnpinChain.as_view()),
-    path("routes/<name>/block", controls.BlockRoute.as_view()),
-    path("routes/<name>/unblock", controls.UnblockRoute.as_view()),
-    path("routes/<name>/probe", controls.ProbeRoute.as_view()),
-    path("routes/<name>/status", insight.RouteStatus.as_view()),
-    path("routes/<name>/history", records.History.as_view()),
+    path("chains/<str:name>/current", gateways.Current.as_view()),
+    path("chains/<str:name>/export/<str:gateway>", gateways.Export.as_view()),
+    path("chains/<str:name>/ranking", insight.ChainRanking.as_view()),
+    path("chains/<str:name>/comparison", insight.ChainComparison.as_view()),
+    path("chains/<str:name>/versions", records.Versions.as_view()),
+    path("chains/<str:name>/versions/<int:version>", records.VersionDetail.as_view()),
+    path("chains/<str:name>/pin", controls.PinChain.as_view()),
+    path("chains/<str:name>/unpin", controls.UnpinChain.as_view()),
+    path("routes/<str:name>/block", controls.BlockRoute.as_view()),
+    path("routes/<str:name>/unblock", controls.UnblockRoute.as_view()),
+    path("routes/<str:name>/probe", controls.ProbeRoute.as_view()),
+    path("routes/<str:name>/status", insight.RouteStatus.as_view()),
+    path("routes/<str:name>/history", records.History.as_view()),
     *_resources(),
     path("config", config.Config.as_view()),
     path("probes", records.Probes.as_view()),

@@ -2,12 +2,15 @@
 
 import asyncio
 import signal
+import threading
 import time
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from django.conf import settings
 from django.db import connection
+from django.urls import resolve
 
 from controlplane.accounts import bearer_digest
 from controlplane.bodies import RETRY, App, Message, Receive, Send, refuse
@@ -17,11 +20,14 @@ from controlplane.models import Token
 from controlplane.monitoring.health import with_health
 from controlplane.polls.memory import Memory
 from controlplane.polls.rendering import GZIP_FROM, Answer, Edition, read_query
+from evaluations.assessing import assess
+from evaluations.books import Books
 from routes.pulse import changed
 from routes.validation import Invalid
 
 WATCH_EVERY_S = 0.05
 FLUSH_EVERY_S = 1
+WAKE_AT_ONCE = 32
 
 _PREFIX, _SUFFIX = "/api/v1/chains/", "/current"
 _NO_BODY = {"type": "http.response.body", "body": b""}
@@ -35,6 +41,7 @@ class PollLayer:
         self.waiters: dict[str, set[asyncio.Future[None]]] = {}
         self.waiting = 0
         self.stopping = False
+        self.warm_up = cache(threading.Thread(target=_warm_up, name="warm", daemon=True).start)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -62,6 +69,7 @@ class PollLayer:
                 return await refuse(send, 429, detail, RETRY)
             if token.expires_at:
                 left = min(left, token.expires_at.timestamp() - time.time())
+            self.warm_up()
             await self._hold(name, left)
         return await self.app(scope, receive, send)
 
@@ -99,9 +107,14 @@ class PollLayer:
             waiters.discard(waiter)
 
     def _wake(self, names: Iterable[str]) -> None:
-        for name in names:
-            for waiter in self.waiters.pop(name, ()):
-                _release(waiter)
+        self._release_some([waiter for name in names for waiter in self.waiters.pop(name, ())])
+
+    def _release_some(self, waiters: list[asyncio.Future[None]]) -> None:
+        """A few in each turn of the loop, so that other polls are answered in between."""
+        for _ in range(min(WAKE_AT_ONCE, len(waiters))):
+            _release(waiters.pop())
+        if waiters:
+            self.loop.call_soon(self._release_some, waiters)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
@@ -135,6 +148,15 @@ class PollLayer:
     def _refresh_now(self, **_: Any) -> None:
         """Runs before a change made in this process is answered, so the next poll shows it."""
         self.memory.refresh()
+
+
+@surviving_outages
+def _warm_up() -> None:
+    """Once gateways wait here, the first block must not wait for code and prices to load."""
+    resolve(f"{_PREFIX}any{_SUFFIX}")
+    books = Books()
+    assess(books, [chain for chain in books.catalog.chains.values() if chain.spec.prefer])
+    connection.close()
 
 
 def _release(waiter: asyncio.Future[None]) -> None:

@@ -98,7 +98,7 @@ def routed(patterns, prefix=""):
         if isinstance(entry, URLResolver):
             yield from routed(entry.url_patterns, prefix + str(entry.pattern))
         else:
-            yield prefix + str(entry.pattern)
+            yield prefix + str(entry.pattern).replace("<str:", "<")
 
 
 @pytest.fixture
