@@ -11,6 +11,7 @@ from benchmarks.rig import Rig, Setting
 from benchmarks.usage import cpu_seconds, memory_figures, memory_mb
 
 SECONDS = 30  # The scheduler wakes at least this often.
+STARTING_S = 25  # Start-up, and the first of the sweeps that then come every 15 minutes.
 
 
 def run(rig: Rig) -> Iterator[Figure]:
@@ -23,7 +24,7 @@ def run(rig: Rig) -> Iterator[Figure]:
                 pids[setting, rate] = site.serve().pid
                 site.probe_at(rate)
                 assert site.hops(SMALL_CHAIN)
-        time.sleep(2)
+        time.sleep(rig.scaled(STARTING_S, 2))
         seconds, before = rig.scaled(SECONDS, 5), {pid: cpu_seconds(pid) for pid in pids.values()}
         time.sleep(seconds)
         used = {pid: cpu_seconds(pid) - before[pid] for pid in before}

@@ -61,9 +61,12 @@ def run(rig: Rig) -> Iterator[Result]:
 def _summary(
     setting: Setting, times: dict[str, float], charts: dict[str, float]
 ) -> Iterator[Figure]:
-    slowest, over = max(times, key=times.__getitem__), sum(t >= TARGET_MS for t in times.values())
-    case = f"{setting}; `{slowest}`; {over} of {len(times)} over"
-    yield Figure("Slowest page or resource, p95", case, times[slowest], "ms", TARGET_MS)
+    for work, downloads in (("page or resource", False), ("CSV download, whole", True)):
+        if some := {address: t for address, t in times.items() if (".csv" in address) == downloads}:
+            slowest = max(some, key=some.__getitem__)
+            over = sum(t >= TARGET_MS for t in some.values())
+            case = f"{setting}; `{slowest}`; {over} of {len(some)} over"
+            yield Figure(f"Slowest {work}, p95", case, some[slowest], "ms", TARGET_MS)
     if charts:
         slowest = max(charts, key=charts.__getitem__)
         yield Figure(
