@@ -15,6 +15,7 @@ from controlplane.config.reading import write_yaml
 from controlplane.pages import fields
 from controlplane.pages.access import actor, page
 from controlplane.pages.forms import errors_by_field, paged, show_form, whole_number
+from controlplane.pages.incidents import effect_of_losing
 from evaluations.controls import Conflict
 from evaluations.coverage import coverage
 from routes.catalog import catalog
@@ -134,7 +135,12 @@ def _remove(request: HttpRequest, kind: str, name: str) -> HttpResponse:
         else:
             messages.success(request, f"The {kind} `{name}` is removed.")
             return redirect("/config")
-    return show_form(request, "config/remove.html", {"kind": kind, "name": name}, error)
+    context: dict[str, Any] = {"kind": kind, "name": name}
+    if kind == "route":
+        context |= effect_of_losing(name)
+    elif kind == "provider":
+        context["routes"] = sum(r.spec.provider == name for r in catalog().routes.values())
+    return show_form(request, "config/remove.html", context, error)
 
 
 @page(GET=ADMINS, POST=ADMINS)

@@ -76,7 +76,6 @@ def block(request: HttpRequest, name: str) -> HttpResponse:
     config.route(name)
     typed = filled(request.POST or request.GET, ["chain", "reason", "expires"])
     chain = typed.get("chain")
-    changes = []
     try:
         if request.method == "POST":
             made = controls.block(
@@ -90,19 +89,24 @@ def block(request: HttpRequest, name: str) -> HttpResponse:
             return redirect(f"/blocklist#block-{made.pk}")
     except Invalid as refusal:
         error = refusal
-    try:
-        changes = [(a.chain, b.chain) for a, b in controls.preview_block(route=name, chain=chain)]
-    except Invalid as refusal:
-        error = refusal
-    changes.sort(key=lambda pair: (bool(pair[1].hops), pair[0].hops[:1] == pair[1].hops[:1]))
-    context = {
+    context: dict[str, Any] = {
         "name": name,
         "typed": typed,
         "chains": [member.name for member in config.chains_with(name)],
-        "changes": changes,
-        "emptied": [after.chain for before, after in changes if before.hops and not after.hops],
     }
+    try:
+        context |= effect_of_losing(name, chain)
+    except Invalid as refusal:
+        error = refusal
     return show_form(request, "blocks/block.html", context, error, ["reason", "expires"])
+
+
+def effect_of_losing(route: str, chain: str | None = None) -> dict[str, Any]:
+    """The chains that would change without this route, worst first."""
+    changes = [(a.chain, b.chain) for a, b in controls.preview_block(route=route, chain=chain)]
+    changes.sort(key=lambda pair: (bool(pair[1].hops), pair[0].hops[:1] == pair[1].hops[:1]))
+    emptied = [after.chain for before, after in changes if before.hops and not after.hops]
+    return {"changes": changes, "emptied": emptied}
 
 
 @page(GET=OPERATORS, POST=OPERATORS)

@@ -17,7 +17,7 @@ from evaluations.books import Books
 from evaluations.coverage import PING
 from evaluations.models import Probe, Rollup
 from routeproof_client.chain import decode
-from routes.models import Served
+from routes.models import Pin, Served
 
 TREND = timedelta(hours=48)
 PROBLEMS_SHOWN, PROBLEMS_FOLDED = 6, 60
@@ -68,9 +68,11 @@ def _rows(books: Books, served: Sequence[Served]) -> list[dict[str, object]]:
             probed[chain.chain] = (route.pk, PING if spec.kind == "liveness" else spec.suite)
     trends = _trends(books, set(keys.values()))
     reasons = recent_reasons(set(probed.values()))
+    pinned = set(Pin.active().values_list("chain_id", flat=True))
     return [
         {
             "chain": chain,
+            "pinned": row.chain_id in pinned,
             "first": chain.hops[0] if chain.hops else None,
             "quality": row.quality and min(row.quality, 0.99),  # It is stored rounded.
             "reasons": reasons.get(probed.get(chain.chain, (0, "")), []),

@@ -109,6 +109,7 @@ def test(request: HttpRequest, run: str) -> HttpResponse:
         "done": len(done),
         "total": len(done) + pending,
         "passes": outcomes["pass"],
+        "breaches": outcomes["breach"],
         "rows": (failures + list(probes.filter(outcome="pass")[:RESULTS_SHOWN]))[:RESULTS_SHOWN],
         "blocked": route and Block.active().filter(route__name=route).exists(),
     }

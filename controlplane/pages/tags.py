@@ -113,7 +113,7 @@ def meter(quality: float, low: float, high: float) -> SafeString:
     return mark_safe(
         f'<span class="quality"><b>{percent(quality)}</b><span class="meter" aria-hidden="true">'
         f'<i style="left:{low:.1%};width:{high - low:.1%}"></i><u style="left:{quality:.1%}"></u>'
-        f"</span><small>{int(low * 100)}–{high:.0%}</small></span>"
+        f"</span><small>{min(round(low * 100), 99)}–{high:.0%}</small></span>"
     )
 
 

@@ -183,3 +183,14 @@ def test_a_pin_puts_routes_first_or_brings_back_a_version_until_it_is_lifted(wor
     assert world.hops() == ["a", "b", "c"]
     submit(operator, "/chains/main/unpin", reason="Done.")
     assert not Pin.active().exists()
+
+
+def test_the_remove_page_says_what_depends_on_a_route_or_a_provider(world, signed_in):
+    world.set_up(["only"])
+    admin = signed_in("admin")
+    assert "This would leave main empty." in admin.get("/routes/only/remove").text
+    in_use = admin.get("/providers/sim/remove").text
+    assert "its 1 route<" in in_use
+    assert "Remove this provider" not in in_use
+    admin.post("/routes/only/remove")
+    assert "Remove this provider" in admin.get("/providers/sim/remove").text

@@ -181,3 +181,22 @@ def test_the_snippets_to_connect_a_gateway_run_as_they_stand(site, simulator):
     assert (
         page.all("pre", id="litellm")[0]["text"] in (ROOT / "docs/gateways/litellm.md").read_text()
     )
+
+
+def test_the_overview_shows_a_pin_and_that_probes_are_off(world, signed_in):
+    world.set_up(["a", "b"])
+    viewer, signs = signed_in("viewer"), (">pinned<", "Scheduled probes are off")
+    assert not any(sign in viewer.get("/").text for sign in signs)
+    signed_in("operator").post("/chains/main/pin", {"reason": "A drill."})
+    world.apply({"probing": {"per_route_per_hour": 0}})
+    assert all(sign in viewer.get("/").text for sign in signs)
+
+
+def test_a_test_by_hand_with_breaches_does_not_invite_an_unblock(world, signed_in):
+    world.simulator.set("hollow", Behaviour(fault="no_tool_call"))
+    world.set_up(["hollow"])
+    controls.block(route="hollow", reason="A drill.", actor="test")
+    run = world.test_by_hand("hollow")[0].run
+    shown = signed_in("operator").get(f"/tests/{run}").text
+    assert "It broke the contract in" in shown
+    assert "Unblock anyway" in shown
