@@ -46,7 +46,7 @@ def test(request: HttpRequest) -> HttpResponse:
     outlet = _chosen(request)
     url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
     if error := outbox.send_test(outlet, actor=actor(request), url=url):
-        messages.error(request, f"The test did not reach `{outlet.name}`. {error}")
+        messages.error(request, f"The test was not delivered to `{outlet.name}`. {error}")
     else:
         messages.success(request, f"`{outlet.name}` took the test alert.")
     return redirect("/alerts")

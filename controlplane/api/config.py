@@ -4,7 +4,7 @@ from types import GenericAlias
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
-from pydantic import create_model
+from pydantic import BaseModel, create_model
 from rest_framework import serializers
 from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
@@ -29,17 +29,18 @@ class Pages(LimitOffsetPagination):
         return min(super().get_offset(request), 2**31)
 
 
+class Paged(BaseModel):
+    count: int
+    next: str | None
+    previous: str | None
+
+
 def resource(kind: str) -> tuple[type[Endpoint], type[Endpoint]]:
     """The views of the collection and of one member."""
     model, spec = MODELS[kind], MODELS[kind].spec_type
     readers, editors = READERS.get(kind, VIEWERS), EDITORS.get(kind, OPERATORS)
-    page = create_model(
-        f"{kind.title()}Page",
-        count=int,
-        next=str | None,
-        previous=str | None,
-        results=GenericAlias(list, spec),
-    )
+    members: Any = GenericAlias(list, spec)
+    page = create_model(f"{kind.title()}Page", __base__=Paged, results=members)
 
     class Collection(Endpoint):
         roles = {"GET": readers, "POST": editors}
