@@ -43,6 +43,8 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return [plain(item) for item in value]
+    if isinstance(value, str):
+        return str(value)  # The reader marks some words with a subclass, which encoders refuse.
     return value.value if isinstance(value, Written) else value
 
 
@@ -153,6 +155,8 @@ def _place(data: Any, path: tuple[int | str, ...]) -> str:
 
 def _advice(error: Any) -> str:
     # The value itself is never repeated: it may be a key in the wrong place.
+    if error["input"] is None and error["type"].endswith("_type"):
+        return "This is empty. Give it a value, or remove it."
     plainer = {
         "missing": "This is required.",
         "model_type": "Give a mapping of keys to values.",

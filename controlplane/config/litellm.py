@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import urlsplit
 
+from controlplane.config.reading import as_yaml_1_1
 from routeproof_client.exports import NO_KEY
 from routeproof_client.litellm.deployments import (
     PROVIDERS,
@@ -36,6 +37,7 @@ def convert(document: Any) -> tuple[dict[str, Any], list[str]]:
         raise Invalid(
             ("model_list", "This is not a LiteLLM config: it has no list of deployments.")
         )
+    document = as_yaml_1_1(document)  # It must mean to us what it means to LiteLLM.
     work = _Import(document)
     for number, deployment in enumerate(document["model_list"], 1):
         work.add(number, deployment)

@@ -17,6 +17,24 @@ MAX_TEXT = 4 * MAX_BYTES
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})$")
 _DECIMAL = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$")
 _BOOLEANS = {"true": True, "false": False}
+_YAML_1_1_BOOLEANS = {
+    spelling: value
+    for word, value in {"yes": True, "on": True, "no": False, "off": False}.items()
+    for spelling in (word, word.title(), word.upper())
+}
+
+
+class _Unquoted(str):
+    """A bare `yes`, `no`, `on` or `off`: text to us, and a boolean in YAML 1.1."""
+
+
+def as_yaml_1_1(value: Any) -> Any:
+    """The same data as a program that uses PyYAML sees it, where a bare `no` is false."""
+    if isinstance(value, dict):
+        return {key: as_yaml_1_1(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_yaml_1_1(item) for item in value]
+    return Written(_YAML_1_1_BOOLEANS[value], str(value)) if isinstance(value, _Unquoted) else value
 
 
 def read_yaml(source: bytes | str) -> Any:
@@ -25,7 +43,8 @@ def read_yaml(source: bytes | str) -> Any:
     try:
         return _Reader(yaml.parse(source, yaml.CSafeLoader)).document()
     except yaml.MarkedYAMLError as error:
-        raise _at(error.problem_mark, f"This is not valid YAML: {_syntax(error)}") from None
+        advice = _syntax(error, source if isinstance(source, bytes) else source.encode())
+        raise _at(error.problem_mark, f"This is not valid YAML: {advice}") from None
     except (yaml.YAMLError, UnicodeError):
         raise Invalid(("", "This is not UTF-8 text. Save the file as UTF-8.")) from None
 
@@ -41,6 +60,7 @@ class _Dumper(yaml.CSafeDumper):
 
 # Text such as `1e3` must be quoted, or it would be read back as a number.
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _DECIMAL, list("-+.0123456789"))
+_Dumper.add_representer(_Unquoted, lambda dumper, text: dumper.represent_str(str(text)))
 
 
 class _Reader:
@@ -130,11 +150,16 @@ def _scalar(text: str) -> Any:
         return Written(int(text), text)
     if _DECIMAL.match(text) and math.isfinite(float(text)):
         return Written(float(text), text)
-    return text
+    return _Unquoted(text) if text in _YAML_1_1_BOOLEANS else text
 
 
-def _syntax(error: yaml.MarkedYAMLError) -> str:
+def _syntax(error: yaml.MarkedYAMLError, source: bytes) -> str:
     problem = error.problem or ""
+    if source.lstrip().startswith(b"```"):
+        return "remove the code fence (```) around it."
+    if pasted := re.search(rb"(^ *|:|-)\xc2\xa0", source, re.MULTILINE):
+        line = source.count(b"\n", 0, pasted.end()) + 1
+        return f"{problem}. Line {line} has a no-break space, as pasting brings. Type a plain one."
     if "cannot start any token" in problem or "tab character" in problem:
         return f"{problem}. Indent with spaces, not tabs, and quote text that starts with a symbol."
     return f"{problem}. Check the indentation, and quote text that holds `: `."

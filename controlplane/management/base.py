@@ -1,6 +1,7 @@
 """What every command shares: a ready database, plain output, and one clear message on failure."""
 
 import getpass
+import io
 import os
 import sys
 from argparse import ArgumentTypeError
@@ -30,6 +31,8 @@ class RouteproofCommand(BaseCommand):
             return f"cli:{os.getuid()}"
 
     def execute(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # In any locale, `apply` must read `export`.
         try:
             if self.needs_database:
                 database.migrate()

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +13,7 @@ from routeproof_client.chain import Hop
 from routeproof_client.litellm.deployments import Deployments
 from routes.specs import ChainSpec, ProviderSpec, RouteSpec
 from routes.validation import Invalid, plain
+from tests.support.server import ROOT
 
 CONFIG = """
 model_list:
@@ -164,3 +168,36 @@ def test_a_deployment_of_any_shape_never_costs_the_sound_one(params, info, fallb
     model_list = [{"model_name": "odd", **odd}, {"model_name": "sound", **sound}]
     config, _ = convert({"model_list": model_list, "router_settings": {"fallbacks": fallbacks}})
     assert named(config["chains"])["sound"]["routes"] == ["openai-gpt-4o"]
+
+
+def test_a_bare_no_is_false_as_it_is_to_litellm():
+    text = """
+    model_list:
+      - model_name: no
+        litellm_params:
+          model: openai/local
+          api_base: http://127.0.0.1:9/v1
+          extra_body: {provider: {allow_fallbacks: no}, thinking: On, mode: "off"}
+        model_info: {supports_vision: no}
+      - model_name: plain
+        litellm_params: {model: openai/other, api_base: "http://127.0.0.1:9/v1"}
+        model_info: {supports_function_calling: NO}
+    """
+    config, _ = convert(read_yaml(text))
+    first, second = config["routes"]
+    body = {"provider": {"allow_fallbacks": False}, "thinking": True, "mode": "off"}
+    assert first["extra_body"] == body
+    assert "vision" not in first.get("capabilities", [])
+    assert second["capabilities"] == ["streaming"]
+    assert config["chains"][0]["name"] == "no"
+
+
+def test_the_config_is_printed_as_utf_8_in_any_locale(tmp_path):
+    done = subprocess.run(
+        [sys.executable, ROOT / "manage.py", "import", "litellm", "-"],
+        input="model_list: [{model_name: a, litellm_params: {model: openai/café}}]".encode(),
+        env=os.environ | {"ROUTEPROOF_HOME": str(tmp_path), "PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        check=True,
+    )
+    assert "model: café" in done.stdout.decode()

@@ -169,3 +169,20 @@ def test_something_in_use_cannot_be_removed(db):
     apply(CLEAN)
     with pytest.raises(Conflict, match=r"take it out of routes\[a\].provider, routes\[b\]"):
         applying.remove("provider", "local", actor="test")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("```yaml\nchains: []\n```\n", "code fence"),
+        ("chains:\n  - name:\u00a0a\n    kind: quality\n", "Line 2 has a no-break space"),
+    ],
+)
+def test_what_pasting_brings_along_is_named(text, cause):
+    with pytest.raises(Invalid, match=cause):
+        read_yaml(text.encode())
+
+
+def test_a_field_left_empty_is_called_empty():
+    with pytest.raises(Invalid, match=r"routes\[one\].provider: This is empty"):
+        Document.read(read_yaml("routes: [{name: one, provider: , model: m}]"))

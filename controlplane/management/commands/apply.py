@@ -24,9 +24,8 @@ class Command(RouteproofCommand):
             sign = {"created": "+", "removed": "-", "changed": "~"}[change.verb]
             print(sign, change.kind, *([] if change.kind == "probing" else [change.name]))
             if change.verb == "changed":
-                for line in list(unified_diff(_lines(change.before), _lines(change.after), n=0))[
-                    2:
-                ]:
+                diff = list(unified_diff(_lines(change.before), _lines(change.after), n=0))
+                for line in diff[2:]:  # The first two name files.
                     if not line.startswith("@@"):
                         print(f"    {line[0]} {line[1:]}")
         done = "would change. Nothing was applied" if dry_run else "changed"
