@@ -11,9 +11,10 @@ run: .venv/installed
 demo: .venv/installed
 	$(BIN)/routeproof demo $(ARGS)
 
+# make test ALL=1 adds the fault tests and a real LiteLLM proxy, which takes about 800 MB.
 test: dev
-	bash .ci/install-litellm
-	$(BIN)/pytest -rs $(ARGS)
+	$(if $(ALL),bash .ci/install-litellm)
+	$(BIN)/pytest -rs $(if $(ALL),,-m 'not slow') $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check .
@@ -22,6 +23,7 @@ lint: dev
 	$(BIN)/lint-imports
 
 bench: dev
+	$(BIN)/python -m compileall -q client controlplane evaluations routes
 	$(BIN)/python -m benchmarks $(ARGS)
 
 dev: .venv/installed-dev

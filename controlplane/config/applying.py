@@ -42,7 +42,9 @@ def apply(
             if prune:
                 edit.specs[kind].clear()
             edit.specs[kind] |= {spec.name: spec for spec in document.of(kind)}
-        edit.probing = document.probing or (ProbingSpec() if prune else edit.probing)
+        # Field by field, so that changing the rate cannot put a lowered cap back up.
+        given = document.probing.model_dump(exclude_unset=True) if document.probing else {}
+        edit.probing = (ProbingSpec() if prune else edit.probing).model_copy(update=given)
         return edit.changes() if dry_run else edit.commit(actor)
 
 
@@ -51,7 +53,7 @@ def export() -> dict[str, Any]:
     document: dict[str, Any] = {
         f"{kind}s": [row.spec.dump() for row in model.current()] for kind, model in MODELS.items()
     }
-    document["probing"] = catalog().probing.dump()
+    document["probing"] = catalog().probing.model_dump()
     return {key: value for key, value in document.items() if value}
 
 

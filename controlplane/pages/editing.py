@@ -158,7 +158,7 @@ def probing(request: HttpRequest) -> HttpResponse:
             if (current := catalog().probing).model_dump_json() != seen:
                 seen, context["theirs"] = current.model_dump_json(), current.model_dump()
                 raise Conflict(("", "Someone else has changed these since you opened them."))
-            applying.apply(Document(probing=wanted), actor=actor(request))
+            applying.apply(Document.read({"probing": wanted.model_dump()}), actor=actor(request))
     except Invalid as error:
         return _form(request, context | {"revision": seen}, typed, error)
     messages.success(request, "The probing settings are saved.")

@@ -1,7 +1,11 @@
+import pytest
+
 from controlplane.demo.simulator import Behaviour
 from tests.client.plane import FORCED
 from tests.client.proxy import Proxy
 from tests.client.snippets import shell, snippets
+
+pytestmark = pytest.mark.slow
 
 # More hops than LiteLLM's default limit on fallbacks, in every protocol.
 PROVIDERS = {

@@ -17,6 +17,8 @@ from tests.client.snippets import shell, snippets
 from tests.support.server import Site
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 PAGE = "docs/gateways/litellm.md"
 FORCED_MESSAGE = {
     "max_tokens": 1000,

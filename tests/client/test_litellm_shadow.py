@@ -1,8 +1,12 @@
+import pytest
+
 from controlplane.demo.simulator import Behaviour
 from tests.client.plane import FORCED, hop
 from tests.client.proxy import Proxy, deployment
 from tests.client.scripted import said
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 
 def test_shadow_mode_reports_each_attempt_and_changes_nothing(simulator, plane, tmp_path):

@@ -89,7 +89,7 @@ def test_a_mistake_names_the_place_and_the_fix_and_changes_nothing(db, old, new,
     with pytest.raises(Invalid) as refusal:
         apply(CLEAN.replace(old, new), prune=True)
     assert message in str(refusal.value)
-    assert applying.export() == {}
+    assert list(applying.export()) == ["probing"]
 
 
 @pytest.mark.parametrize(
@@ -186,3 +186,10 @@ def test_what_pasting_brings_along_is_named(text, cause):
 def test_a_field_left_empty_is_called_empty():
     with pytest.raises(Invalid, match=r"routes\[one\].provider: This is empty"):
         Document.read(read_yaml("routes: [{name: one, provider: , model: m}]"))
+
+
+def test_setting_the_rate_leaves_the_cap_as_it_was(db):
+    apply("probing: {daily_usd: 0.5}")
+    apply("probing: {per_route_per_hour: 6}")
+    probing = applying.export()["probing"]
+    assert (probing["daily_usd"], probing["per_route_per_hour"]) == (0.5, 6)
