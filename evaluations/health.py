@@ -8,7 +8,7 @@ from routeproof_client.verdicts import SCORED, Verdict
 DOWN_AFTER = 3
 UP_AFTER = 2
 LATENCY_SAMPLES = 40
-LATENCY_FRESH_S = 6 * 3600  # Older samples go, as long as a quarter of the window is left.
+LATENCY_FRESH_S = 2 * 3600  # Older samples go, as long as a quarter of the window is left.
 AVAILABILITY_SAMPLES = 50
 MAX_RETRY_AFTER_S = 3600
 NO_LATENCY: tuple[int | None, int | None] = (None, None)
@@ -105,6 +105,10 @@ def _got_through(health: Health, started: float) -> None:
     health.through_at = max(health.through_at, started)
     health.answered = f"{health.answered}1"[-AVAILABILITY_SAMPLES:]
     _count_timeouts(health)
+    if health.down and health.failures:  # Those timeouts were an outage, and say nothing of speed.
+        health.latencies = [
+            s for s in health.latencies if not s.timed_out or s.at < health.failing_since
+        ]
     health.successes, health.failures, health.excused = health.successes + 1, 0, False
     health.down &= health.successes < UP_AFTER
 

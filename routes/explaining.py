@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from routeproof_client.chain import Chain, SkipReason
+from routeproof_client.choice import is_over_budget
 from routes import ordering
 from routes.ranking import Candidate, Ranking
 from routes.standing import Score
@@ -96,6 +97,8 @@ def _placed(
 ) -> str:
     name = names[index]
     score, service = scores[name], ranking.candidates[name].standing.service
+    if service.down or is_over_budget(service.p95_ms, chain.budget_ms):
+        return f"It is {'down' if service.down else 'over budget'}, and served for want of another."
     if name in ranking.pinned:
         return "An operator pinned it here."
     if ranking.spec.kind == "liveness":

@@ -83,6 +83,18 @@ def test_rule_7_a_route_is_down_after_three_failures_until_two_get_through(world
     assert world.probes("a", outcome="pass") == passes + 2
 
 
+def test_rule_7_a_route_that_hung_is_not_held_over_budget_once_it_is_back(world, simulator):
+    world.set_up([{"name": "a", "timeout_ms": 1_000}, "b"], chain={"latency_budget_ms": 9_000})
+    world.run(60)
+    simulator.set("a", Behaviour(fault="timeout"))
+    world.run(3_600, until=lambda: world.skips() == {"a": "down"})
+    assert world.skips() == {"a": "down"}
+
+    simulator.set("a", Behaviour())
+    world.run(330)
+    assert world.skips() == {}
+
+
 def test_rule_7_live_successes_overrule_failing_probes_for_a_while(world, simulator):
     simulator.set("a", DOWN)
     world.set_up(["a", "b"])
@@ -102,6 +114,7 @@ def test_rule_7_routes_that_are_all_down_are_served_but_blocked_ones_never(world
         simulator.set(name, DOWN)
     world.run(3_600)
     assert (world.chain().status, world.hops()) == ("degraded", ["a", "b"])
+    assert world.explained()["a"].why == "It is down, and served for want of another."
 
     for name in "ab":
         controls.block(route=name, reason="Out.", actor="test")
