@@ -24,8 +24,12 @@ def first_charts(site: Install, addresses: dict[str, str]) -> dict[str, float]:
     if not addresses:
         return {}
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        context = browser.new_context(viewport={"width": 1440, "height": 1200})
+        # A profile on disk, as people have. A private window keeps no compiled code.
+        context = playwright.chromium.launch_persistent_context(
+            site.folder / "browser",
+            executable_path=program("chromium"),
+            viewport={"width": 1440, "height": 1200},
+        )
         name, _, value = site.cookie.partition("=")
         context.add_cookies([{"name": name, "value": value, "url": site.url}])
         context.add_init_script(_WATCH)
