@@ -76,6 +76,8 @@ def unblock(*, route: str, reason: str, actor: str, chain: str | None = None) ->
                 raise Conflict(("chain", f"No block of `{route}` is for `{chain}` in particular."))
         for lifted in blocks:
             blocklist.lift(lifted, actor=actor, reason=reason)
+        if not chain:
+            blocklist.lift_former_names(target, actor=actor, reason=reason)
         books = Books()
         _start_neutral(books, target, blocks)
         _publish(books, books.catalog.chains_with(route), f"{actor} unblocked {route}: {reason}")

@@ -51,6 +51,13 @@ def lift(block: Block, *, actor: str, reason: str) -> None:
     )
 
 
+def lift_former_names(route: Route, *, actor: str, reason: str) -> None:
+    """Once an endpoint is unblocked, its removed routes must not block its next name."""
+    left_behind = Block.active().filter(endpoint=route.endpoint, route__removed_at__isnull=False)
+    for block in left_behind.select_related("route"):
+        lift(block, actor=actor, reason=reason)
+
+
 def lift_expired() -> list[Block]:
     expired = list(Block.active().filter(expires_at__lte=timezone.now()).select_related("route"))
     for block in expired:
@@ -63,13 +70,14 @@ def follow_endpoints(arrivals: Collection[Route]) -> None:
     blocks = list(Block.active().select_related("route"))
     for block in blocks:
         renamed = block.route.removed_at is not None
-        if not (renamed or block.automatic):
-            continue
+        # A manual block may be about one account, and another provider has another key.
+        any_provider = renamed or block.automatic
         heirs = [
             route
             for route in arrivals
             if route.pk != block.route_id
             and route.endpoint in (block.endpoint, block.route.endpoint)
+            and (any_provider or route.spec.provider == block.route.spec.provider)
         ]
         for route in heirs:
             add(

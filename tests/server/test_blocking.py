@@ -58,6 +58,22 @@ def test_rule_5_no_edit_lifts_a_block(world, simulator, config, steps):
     assert set(world.skips().values()) == {"blocked"}
 
 
+def test_a_manual_block_follows_a_rename_in_two_steps_until_it_is_lifted(world, simulator):
+    def named(*names):
+        routes = [{"name": name, "model": "same"} for name in names]
+        world.apply(config_for(simulator, routes), prune=True)
+
+    named("old")
+    controls.block(route="old", reason="Leaks data.", actor="test")
+    named("old", "new")
+    named("new")
+    assert world.skips() == {"new": "blocked"}
+
+    controls.unblock(route="new", reason="Fixed.", actor="test")
+    named("newer")
+    assert world.hops() == ["newer"]
+
+
 def test_rule_5_renaming_the_provider_lifts_no_block(world, config):
     config["providers"][0] |= {"name": "new", "base_url": config["providers"][0]["base_url"] + "/"}
     config["routes"] = [
