@@ -72,7 +72,8 @@ def with_bounded_body(app: App) -> App:
 
 
 async def refuse(send: Send, status: int, detail: str, headers: Headers = ()) -> None:
-    await send_json(send, status, {"detail": detail}, headers)
+    # With a body left unread the connection cannot be used again, and the client must know.
+    await send_json(send, status, {"detail": detail}, [*headers, (b"connection", b"close")])
 
 
 async def send_json(send: Send, status: int, body: object, headers: Headers = ()) -> None:

@@ -62,6 +62,7 @@ def test_bombs_over_http_are_refused_within_a_second_under_a_memory_cap(site, si
         # The paste form shows its refusal in the place of the preview.
         said = re.search(r'role="alert">.*(nest|is over)', answer.text)
         assert answer.status_code in (400, 413) or said, (name, answer.text[:300])
+        assert answer.status_code != 413 or answer.headers["connection"] == "close"
         assert cpu_s(web) - before < 1, name
 
     headers = {"Content-Type": "application/json"}
