@@ -10,6 +10,7 @@ import time
 from random import Random
 from typing import Any, NamedTuple
 
+from tests.support.suites import order_case
 from tests.support.waiting import free_port
 
 
@@ -73,30 +74,10 @@ def _route(size: Size, number: int) -> dict[str, Any]:
 
 
 def _suite(number: int) -> dict[str, Any]:
-    tool = {
-        "name": "lookup_order",
-        "description": "Look up one order.",
-        "parameters": {
-            "type": "object",
-            "properties": {"order_id": {"type": "string"}},
-            "required": ["order_id"],
-        },
-    }
     cases = [
-        {
-            "name": f"order-{case}",
-            "segment": SEGMENTS[case % len(SEGMENTS)],
-            "prompt": f"What is the status of order A-{number}4{case:02}?",
-            "tools": [tool],
-            "calls": [
-                {
-                    "tool": "lookup_order",
-                    "arguments": {"order_id": f"A-{number}4{case:02}"},
-                    "result": {"status": "shipped"},
-                }
-            ],
-            "answer": {"contains": ["shipped"]},
-        }
+        order_case(
+            f"{number}4{case:02}", name=f"order-{case}", segment=SEGMENTS[case % len(SEGMENTS)]
+        )
         for case in range(12)
     ]
     return {"name": f"orders-{number}", "cases": cases}
