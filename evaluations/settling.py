@@ -100,8 +100,8 @@ def _judge_outages(books: Books, was_down: set[str]) -> list[str]:
         reason = "Most providers fail together, so rankings are held." if blind else ""
         audit.record(action, "prober", actor=audit.SYSTEM, reason=reason)
 
-    moved = sorted(was_down ^ _down(books))
     details = {route.name: track.health.detail for route, track in tracks if track.health.down}
+    moved = sorted(was_down ^ details.keys())
     for name in moved:
         down = name in details
         audit.record(
